@@ -1,0 +1,140 @@
+"""A study: a protocol whose names are resolved to plugins and whose options are checked."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.identity import digest
+from harness.method import Method
+from harness.metric import Metric, Statistic
+from harness.options import Configurable, options_of
+from harness.protocol.document import Document
+from harness.protocol.schema import Gate, Protocol
+from harness.registry import Plugin, Registry
+
+
+@dataclass(frozen=True, eq=False)
+class Configured:
+    """A plugin with its options. `key` is the identity of its code, options and weights."""
+
+    name: str
+    instance: Any
+    key: str
+    is_cacheable: bool
+    provenance: Mapping[str, str]
+
+    @classmethod
+    def of(cls, plugin: Plugin, instance: Configurable, source: str | None) -> "Configured":
+        provenance = instance.provenance()
+        options = options_of(instance)
+        key = digest(source or id(plugin.cls), options, provenance)
+        return cls(plugin.name, instance, key, bool(source) and _is_plain(options), provenance)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A selector with its defaults filled in. `name` is its metric's."""
+
+    name: str
+    metric: Configured
+    horizon: int
+    statistic: Statistic
+    per: tuple[str, ...]
+    failures_first: bool
+    budget: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """One set of options that competes within a label, as a method for each noise level."""
+
+    selected: Mapping[str, Any]
+    methods: Mapping[float, Configured]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One label. `budgets` is `(None,)` unless they are swept."""
+
+    label: str
+    position: int
+    plugin: Plugin
+    source: str | None
+    arms: tuple[Arm, ...]
+    budgets: tuple[int | None, ...]
+    seeds: int
+    selector: Criterion
+    checkpoints: Criterion
+    gate: Gate | None
+    optional: bool
+    unavailable: str | None
+
+    @property
+    def example(self) -> Method:
+        """An instance, for the traits that all arms share."""
+        return next(iter(self.arms[0].methods.values())).instance
+
+    @property
+    def has_choice(self) -> bool:
+        return len(self.arms) * len(self.budgets) > 1
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    protocol: Protocol
+    document: Document
+    registry: Registry
+    system: Configured
+    metrics: Mapping[str, Configured]
+    primary: str
+    horizons: tuple[int, ...]
+    entries: tuple[Entry, ...]
+
+    def metric(self, name: str) -> Metric:
+        return self.metrics[name].instance
+
+    def resolved(self) -> dict[str, Any]:
+        """The protocol with every default written out, as plain data that can be run again."""
+        data = self.protocol.model_dump(exclude={"methods"}, warnings=False)
+        data["system"] = {"name": self.system.name, **options_of(self.system.instance)}
+        data["metrics"] = [
+            {"name": metric.name, "label": label, **options_of(metric.instance)}
+            for label, metric in self.metrics.items()
+        ]
+        data |= {"horizons": self.horizons, "primary": self.primary, "methods": []}
+        data["plugins"] = [self.document.folder / path for path in self.protocol.plugins]
+        for entry in self.entries:
+            written = self.protocol.methods[entry.position]
+            varied = {name for grid in written.select for name in grid}
+            varied |= set() if entry.budgets == (None,) else {"budget"}
+            options = {k: v for k, v in options_of(entry.example).items() if k not in varied}
+            head = {"name": entry.plugin.name, "label": entry.label}
+            given = written.model_dump(exclude_unset=True, warnings=False)
+            data["methods"].append({**head, **options, **given, **head})
+        return json.loads(to_json(data))
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a value is data alone. Other objects bring code whose source is not known."""
+    if isinstance(value, Mapping):
+        return all(map(_is_plain, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | Path | np.ndarray)
+
+
+def to_json(value: Any) -> str:
+    """JSON for options, which may hold paths, arrays and other objects."""
+
+    def plain(other: Any) -> Any:
+        if isinstance(other, np.generic):
+            return other.item()
+        if hasattr(other, "shape"):
+            return f"<array {other.shape} {digest(np.asarray(other))[:12]}>"
+        return str(other)
+
+    return json.dumps(value, default=plain, ensure_ascii=False, skipkeys=True)
