@@ -1,0 +1,100 @@
+"""Cubes as netCDF files, and their tables as DataFrames."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from harness.errors import InputError, unknown
+from harness.files import check_writable, replacing
+from harness.results import DIMENSIONS, TABLES
+
+FORMAT_VERSION = 1
+
+CubeLike = xr.DataTree | str | os.PathLike[str]
+
+
+def save(cube: xr.DataTree, path: str | os.PathLike[str]) -> Path:
+    """Write a cube. Whoever has the old file open keeps it, and a failure leaves it whole."""
+    path = Path(path)
+    check_writable(path)
+    # A stored width would cut labels that have grown since the cube was opened.
+    fresh = cube.map_over_datasets(lambda group: group.drop_encoding())
+    encoding = {
+        node.path: {
+            name: {"zlib": True, "complevel": 1, "shuffle": False, "chunksizes": _chunks(values)}
+            for name, values in node.data_vars.items()
+            if values.dtype.kind in "fi" and values.size > 1000
+        }
+        for node in fresh.subtree
+    }
+    with replacing(path.resolve()) as temporary:
+        fresh.to_netcdf(temporary, engine="netcdf4", encoding=encoding, write_inherited_coords=True)
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+    cube.encoding["source"] = str(path)
+    return path
+
+
+def open_cube(cube: CubeLike) -> xr.DataTree:
+    """Load a whole cube into memory. One that is already open is returned as it is."""
+    if isinstance(cube, xr.DataTree):
+        return cube
+    path = Path(cube)
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Give a cube that `harness run` wrote.")
+    try:
+        with xr.open_datatree(path, engine="netcdf4", decode_times=False) as opened:
+            _check_format(opened, path)
+            loaded = opened.load()
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(
+            f"{path} is truncated, damaged or not netCDF ({getattr(error, 'strerror', error)}). "
+            "Copy it again, or repeat the run; finished tasks are in the cache."
+        ) from error
+    loaded.encoding["source"] = str(path)
+    return loaded
+
+
+def table(cube: CubeLike, name: str) -> pd.DataFrame:
+    """One of the cube's tables, such as `choices`, `validation` or `errors`. It may be empty."""
+    if name not in TABLES:
+        raise InputError(unknown("table", name, TABLES))
+    cube = open_cube(cube)
+    if name not in cube.children:
+        return pd.DataFrame()
+    columns = cube[name].to_dataset(inherit=False).data_vars.items()
+    return pd.DataFrame({str(key).removeprefix("row_"): values.values for key, values in columns})
+
+
+def as_group(name: str, rows: Sequence[dict[str, Any]]) -> xr.Dataset:
+    """Columns that share a name with a dimension of the root are prefixed, as xarray demands."""
+    variables = {}
+    for key in dict.fromkeys(key for row in rows for key in row):
+        column = f"row_{key}" if key in DIMENSIONS else re.sub(r"\W", "_", key)
+        variables[column] = ("row", np.array([row.get(key, np.nan) for row in rows]))
+    return xr.Dataset(variables)
+
+
+def _chunks(values: xr.DataArray) -> tuple[int, ...]:
+    return tuple(1 if dim == "label" else size for dim, size in values.sizes.items())
+
+
+def _check_format(cube: xr.DataTree, path: Path) -> None:
+    version = cube.attrs.get("format_version")
+    if isinstance(version, int | np.integer) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has cube format {version}, and this version reads up to {FORMAT_VERSION}. "
+            "Upgrade forecast-harness."
+        )
+    if version is None or not {"status", cube.attrs.get("primary_metric")} <= set(cube.data_vars):
+        raise InputError(
+            f"{path} is a netCDF file but not a cube. To study it as data, use `harness run`."
+        )

@@ -1,0 +1,1 @@
+"""From a resolved study to the scores of every case."""

@@ -1,0 +1,113 @@
+"""The task that fits a method, and scores the checkpoints that it yields."""
+
+import pickle
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from harness.errors import InputError
+from harness.identity import stream
+from harness.method import Checkpoint, Method
+from harness.protocol.study import Criterion
+from harness.runner import selection
+from harness.runner.evaluate import EvaluateJob
+
+Pool = tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    pickled_method: bytes
+    step: int | None = None
+
+
+@dataclass(eq=False)
+class Fitted:
+    """The chosen snapshot for each pool of context-noise levels; the empty pool serves all."""
+
+    snapshots: dict[Pool, Snapshot] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def at(self, noise: float) -> Snapshot:
+        return next(one for pool, one in self.snapshots.items() if not pool or noise in pool)
+
+
+@dataclass(frozen=True, eq=False)
+class FitJob:
+    """`pools` are the sets of context-noise levels that each get one choice of checkpoint."""
+
+    name: str
+    pickled_method: bytes
+    training_noise: float
+    stream_seed: str
+    criterion: Criterion
+    pools: tuple[Pool, ...]
+    debug: bool = False
+
+    def __call__(self, pickled_training: bytes, pickled_validation: bytes | None = None) -> Fitted:
+        method: Method = pickle.loads(self.pickled_method)
+        training = pickle.loads(pickled_training).hand_over(self.training_noise, method.track)
+        fitted = Fitted()
+        standings: dict[Pool, selection.Standing] = {}
+        start = time.perf_counter()
+        with np.errstate(all="ignore"):
+            result = method.fit(training, stream(self.stream_seed, "fit"))
+            # Anything else is ignored, such as the `self` that scikit-learn habits return.
+            for count, given in enumerate(result if isinstance(result, Iterator) else ()):
+                fitted.seconds += time.perf_counter() - start
+                checkpoint = given if isinstance(given, Checkpoint) else Checkpoint(count)
+                self._consider(checkpoint, method, pickled_validation, fitted, standings)
+                start = time.perf_counter()
+        fitted.seconds += time.perf_counter() - start
+        if not fitted.snapshots:
+            if fitted.history and pickled_validation:
+                raise InputError("fit yielded no eligible checkpoint. Make one eligible.")
+            fitted.snapshots[()] = Snapshot(cloudpickle.dumps(method))
+        for row in fitted.history:
+            row["chosen"] = any(row["step"] == one.step for one in fitted.snapshots.values())
+        return fitted
+
+    def _consider(
+        self,
+        checkpoint: Checkpoint,
+        method: Method,
+        pickled_validation: bytes | None,
+        fitted: Fitted,
+        standings: dict[Pool, selection.Standing],
+    ) -> None:
+        row: dict[str, Any] = {name: float(value) for name, value in checkpoint.history.items()}
+        row |= {"step": checkpoint.step, "eligible": checkpoint.eligible}
+        fitted.history.append(row)
+        if pickled_validation is None:
+            return
+        # The snapshot is scored, not the live method, so validation data cannot reach training.
+        snapshot = Snapshot(cloudpickle.dumps(method), checkpoint.step)
+        scores = {
+            noise: self._validation(snapshot, noise)(pickled_validation)
+            for pool in self.pools
+            for noise in pool
+        }
+        overall = selection.standing(self.criterion, list(scores.values()))
+        row |= {"validation": overall.score, "validation_failures": overall.failures}
+        for pool in self.pools if checkpoint.eligible else ():
+            standing = selection.standing(self.criterion, [scores[noise] for noise in pool])
+            if pool not in standings or selection.best(self.criterion, [standings[pool], standing]):
+                standings[pool], fitted.snapshots[pool] = standing, snapshot
+
+    def _validation(self, snapshot: Snapshot, noise: float) -> EvaluateJob:
+        criterion = self.criterion
+        return EvaluateJob(
+            name=self.name,
+            pickled_method=snapshot.pickled_method,
+            budget=criterion.budget,
+            noise=noise,
+            horizons=(criterion.horizon,),
+            metrics={criterion.name: criterion.metric.instance},
+            stream_seed=self.stream_seed,
+            debug=self.debug,
+        )

@@ -1,0 +1,134 @@
+"""The steps of one label: fit, validate, choose, and only then test."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from harness.protocol.study import Entry
+from harness.results import Status
+from harness.runner import selection
+from harness.runner.calls import Fault
+from harness.runner.evaluate import Scores
+from harness.runner.fit import Fitted
+from harness.runner.problems import Manifest
+from harness.runner.tasks import Cell, Task, TaskMaker
+
+
+class Candidate(NamedTuple):
+    arm: int
+    budget: int | None
+
+
+class Trial(NamedTuple):
+    candidate: Candidate
+    cell: Cell
+
+
+@dataclass(eq=False)
+class LabelResult:
+    """`standings` are keyed by pool: the values of the axes that get a choice of their own."""
+
+    entry: Entry
+    fits: dict[tuple[int, Cell], Fitted | Fault] = field(default_factory=dict)
+    validation: dict[Trial, Scores] = field(default_factory=dict)
+    standings: dict[tuple[Any, ...], list[selection.Standing]] = field(default_factory=dict)
+    choices: dict[Cell, Candidate] = field(default_factory=dict)
+    test: dict[Trial, Scores] = field(default_factory=dict)
+
+    def chosen(self, cell: Cell) -> Scores:
+        return self.test[Trial(self.choices[cell], cell)]
+
+
+def candidates_of(entry: Entry) -> list[Candidate]:
+    """Cheaper first: by budget, then in the order that the protocol lists them."""
+    return [Candidate(arm, budget) for budget in entry.budgets for arm in range(len(entry.arms))]
+
+
+def pool_of(entry: Entry, cell: Cell) -> tuple[Any, ...]:
+    axes = {"problem": cell.problem.name, "noise": cell.noise, "seed": cell.seed}
+    return tuple(value if axis in entry.selector.per else None for axis, value in axes.items())
+
+
+class LabelPlan:
+    """`steps` yields lists of tasks and is sent their results, so that labels can interleave."""
+
+    def __init__(self, entry: Entry, problems: Sequence[Manifest], maker: TaskMaker) -> None:
+        self.entry, self.maker = entry, maker
+        grid = itertools.product(problems, maker.protocol.noise, range(entry.seeds))
+        cells = [Cell(*values) for values in grid]
+        # A gate's baseline is validated too, so that its arms can be read against it.
+        gates = [other.gate for other in maker.study.entries if other.gate]
+        is_gated = bool(entry.gate) or any(gate.baseline == entry.label for gate in gates)
+        validates = (entry.has_choice or is_gated) and not entry.unavailable
+        self.validation_cells = [c for c in cells if validates and c.problem.sizes["validation"]]
+        self.test_cells = [cell for cell in cells if cell.problem.sizes["test"]]
+        self.result = LabelResult(entry)
+
+    def task_count(self) -> int:
+        """Fits and evaluations, before identical ones are merged."""
+        arms, budgets = len(self.entry.arms), len(self.entry.budgets)
+        fits = len(self.validation_cells) * arms + len(self.test_cells)
+        evaluations = (len(self.validation_cells) * arms + len(self.test_cells)) * budgets
+        learns = self.test_cells and self.maker.fit(self.entry, 0, self.test_cells[0])
+        return 0 if self.entry.unavailable else evaluations + (fits if learns else 0)
+
+    def steps(self) -> Generator[list[Task], list[Any], LabelResult]:
+        result, candidates = self.result, candidates_of(self.entry)
+        trials = [Trial(*pair) for pair in itertools.product(candidates, self.validation_cells)]
+        result.validation = yield from self._evaluate("validation", trials)
+        self._choose(candidates)
+        trials = [
+            Trial(Candidate(result.choices[cell].arm, budget), cell)
+            for cell in self.test_cells
+            for budget in self.entry.budgets
+        ]
+        result.test = yield from self._evaluate("test", trials)
+        return result
+
+    def _choose(self, candidates: list[Candidate]) -> None:
+        entry, result = self.entry, self.result
+        pools = defaultdict(list)
+        for cell in self.validation_cells:
+            pools[pool_of(entry, cell)].append(cell)
+        for pool, cells in pools.items():
+            result.standings[pool] = [
+                selection.standing(
+                    entry.selector, [result.validation[Trial(one, c)] for c in cells]
+                )
+                for one in candidates
+            ]
+        for cell in self.test_cells:
+            standings = result.standings.get(pool_of(entry, cell))
+            winner = selection.best(entry.selector, standings) if standings else 0
+            result.choices[cell] = candidates[winner]
+
+    def _evaluate(
+        self, stage: str, trials: list[Trial]
+    ) -> Generator[list[Task], list[Any], dict[Trial, Scores]]:
+        entry, result = self.entry, self.result
+        outcomes: dict[Trial, Scores | Fault] = {}
+        if entry.unavailable:
+            outcomes = dict.fromkeys(trials, Fault(Status.unavailable, entry.unavailable))
+        needed = dict.fromkeys((t.candidate.arm, t.cell) for t in trials if t not in outcomes)
+        fits = {key: task for key in needed if (task := self.maker.fit(entry, *key))}
+        result.fits |= zip(fits, (yield list(fits.values())), strict=True)
+
+        tasks = {}
+        for trial in (trial for trial in trials if trial not in outcomes):
+            (arm, budget), cell = trial
+            fitted = result.fits.get((arm, cell))
+            if isinstance(fitted, Fault):
+                outcomes[trial] = Fault(fitted.status, f"in fit: {fitted.message}")
+                continue
+            fit = fitted and (fits[arm, cell], fitted)
+            is_chosen = stage == "test" and result.choices[cell] == trial.candidate
+            tasks[trial] = self.maker.evaluate(stage, entry, arm, budget, cell, fit, is_chosen)
+        outcomes |= zip(tasks, (yield list(tasks.values())), strict=True)
+        return {
+            trial: Scores.all_failed(trial.cell.problem.sizes[stage], outcome)
+            if isinstance(outcome, Fault)
+            else outcome
+            for trial, outcome in outcomes.items()
+        }
