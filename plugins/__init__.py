@@ -1,0 +1,1 @@
+"""Built-in systems, methods and metrics. They use the public API and hooks alone."""

@@ -1,0 +1,154 @@
+"""Regressions of the next increment on the last few states, learned from training data."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from harness import Array, Context, Method, Setting, Training, Unsuitable
+
+from ..numerics import monomials
+from ..numerics.subspace import principal, standardisation
+from . import foreign
+from .context_fit import need_context
+from .training import need_training
+
+MAX_TERMS = 2000
+_PRINCIPAL_ROWS = 256
+
+
+class DelayRegression(Method):
+    """The features are `delays` standardised states, `stride` rows apart.
+
+    More channels than `rank` are reduced to principal coordinates. At most `max_rows` evenly
+    spread rows are trained on.
+    """
+
+    delays: PositiveInt = 2
+    stride: PositiveInt = 1
+    rank: PositiveInt = 16
+    max_rows: PositiveInt = 20_000
+
+    def learn(self, features: Array, increments: Array, rng: np.random.Generator) -> None:
+        raise NotImplementedError
+
+    def increments(self, features: Array) -> Array:
+        raise NotImplementedError
+
+    def span(self) -> int:
+        return (self.delays - 1) * self.stride + 1
+
+    def check(self, setting: Setting) -> None:
+        need_context(setting, self.span())
+        need_training(setting, self.span() + 2)
+
+    def fit(self, training: Training, rng: np.random.Generator) -> None:
+        rows = np.concatenate(training.states)
+        ends = np.cumsum([len(states) for states in training.states])
+        targets = np.concatenate(
+            [
+                np.arange(end - len(states) + self.span(), end)
+                for end, states in zip(ends, training.states, strict=True)
+            ]
+        )
+        targets = targets[:: math.ceil(len(targets) / self.max_rows)]
+        self.mean, spread = standardisation(rows[targets], jointly=training.grid is not None)
+        self.encoder = self.decoder = np.eye(min(rows.shape[1], self.rank))
+        self.spread = spread
+        if rows.shape[1] > self.rank:
+            sample = (
+                rows[targets[:: math.ceil(len(targets) / _PRINCIPAL_ROWS)]] - self.mean
+            ) / spread
+            basis = principal(sample[None], self.rank)[1][0]
+            size = np.sqrt(rows.shape[1] / len(basis))
+            self.encoder, self.decoder = basis.T / size, basis * size
+        lags = range(self.span(), 0, -self.stride)
+        features = [self._encode(rows[targets - lag]) for lag in lags]
+        self.learn(np.hstack(features), self._encode(rows[targets]) - features[-1], rng)
+
+    def _encode(self, states: Array) -> Array:
+        return ((states - self.mean) / self.spread) @ self.encoder
+
+    def forecast(self, context: Context, horizon: int) -> Array:
+        span, cases = self.span(), len(context.states)
+        series = np.full((cases, span + horizon, len(self.decoder)), np.nan)
+        series[:, :span] = self._encode(context.states[:, -span:])
+        alive = np.arange(cases)
+        for step in range(horizon):
+            window = series[alive, step : step + span : self.stride]
+            row = window[:, -1] + self.increments(window.reshape(len(alive), -1))
+            series[alive, step + span] = row
+            alive = alive[np.abs(row).max(axis=1) < 1e30]
+            if not len(alive):
+                break
+        return series[:, span:] @ self.decoder * self.spread + self.mean
+
+
+class NVAR(DelayRegression):
+    """A next-generation reservoir: ridge regression on monomials of the last few states.
+
+    The monomials go up to `degree`, and `penalty` is added to the mean squared error.
+    """
+
+    citation = "Gauthier, Bollt, Griffith and Barbosa (2021)"
+    degree: Annotated[int, Field(ge=1, le=10)] = 2
+    penalty: NonNegativeFloat = 1e-6
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        terms = math.comb(min(setting.channels, self.rank) * self.delays + self.degree, self.degree)
+        if terms > MAX_TERMS:
+            raise Unsuitable(
+                f"it has {terms:,} terms, over {MAX_TERMS:,}. Lower `delays`, `degree` or `rank`."
+            )
+
+    def learn(self, features: Array, increments: Array, rng: np.random.Generator) -> None:
+        terms = self._terms(features)
+        normal = terms.T @ terms / len(terms) + self.penalty * np.eye(terms.shape[1])
+        self.weights = np.linalg.lstsq(normal, terms.T @ increments / len(terms), 1e-15)[0]
+
+    def increments(self, features: Array) -> Array:
+        return self._terms(features) @ self.weights
+
+    def _terms(self, features: Array) -> Array:
+        return monomials.all_up_to(features, self.degree)
+
+
+class ScikitLearn(DelayRegression):
+    """Any scikit-learn regressor on delay features.
+
+    `model` is a class name, {class: Name, argument: value}, or from Python an estimator. One
+    that predicts a single output is fitted once a channel. Any `random_state` left unset is
+    drawn from the run's seed.
+    """
+
+    model: Any = "Ridge"
+    stochastic = True
+
+    def provenance(self) -> dict[str, str]:
+        return foreign.provenance(self.model)
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        foreign.check(self.model, "sklearn", "fit", "predict", "get_params")
+
+    def learn(self, features: Array, increments: Array, rng: np.random.Generator) -> None:
+        from sklearn.base import clone
+        from sklearn.multioutput import MultiOutputRegressor
+        from sklearn.utils import get_tags
+
+        model = clone(foreign.build(self.model, "sklearn"))
+        unset = [
+            k for k, v in model.get_params().items() if k.endswith("random_state") and v is None
+        ]
+        model.set_params(**dict.fromkeys(unset, int(rng.integers(2**31))))
+        tags = get_tags(model).target_tags
+        if increments.shape[1] == 1 and tags.single_output:
+            increments = increments[:, 0]
+        elif not tags.multi_output:
+            model = MultiOutputRegressor(model)
+        self.regressor = model.fit(features, increments)
+
+    def increments(self, features: Array) -> Array:
+        return np.reshape(self.regressor.predict(features), (len(features), -1))

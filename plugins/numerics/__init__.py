@@ -1,0 +1,1 @@
+"""Numerical kernels that several plugins share. Import them where they are used."""

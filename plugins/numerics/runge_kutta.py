@@ -1,0 +1,35 @@
+"""The classical fourth-order rule, for fields that are not polynomial or must be differentiated."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from harness import Array
+
+
+def rk4_step(field: Callable[[Any], Any], state: Any, step: float) -> Any:
+    """It works on NumPy arrays and on torch tensors."""
+    first = field(state)
+    second = field(state + step / 2 * first)
+    third = field(state + step / 2 * second)
+    return state + step / 6 * (first + 2 * (second + third) + field(state + step * third))
+
+
+def rk4_path(
+    field: Callable[[Array], Array], starts: Array, dt: float, steps: int, substeps: int
+) -> Array:
+    """(case, step, channel). `field` never sees a case that has blown up; that one is NaN."""
+
+    def guarded(states: Array) -> Array:
+        alive = (np.abs(states) < 1e30).all(axis=1, keepdims=True)
+        return np.where(alive, np.asarray(field(np.where(alive, states, 0.0))), np.nan)
+
+    path, states = np.full((len(starts), steps, starts.shape[1]), np.nan), starts
+    for step in range(steps):
+        for _ in range(substeps):
+            states = rk4_step(guarded, states, dt / substeps)
+        path[:, step] = states
+        if np.isnan(states).all():
+            break
+    return path

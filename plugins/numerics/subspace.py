@@ -1,0 +1,46 @@
+"""Centring, scaling and principal coordinates of (case, time, channel) states."""
+
+import numpy as np
+
+from harness import Array
+
+CUTOFF = 1e-12
+
+
+def standardisation(states: Array, jointly: bool = False) -> tuple[Array, Array]:
+    """The mean and spread over time: of each channel, or `jointly` one spread for them all.
+
+    A constant has spread 1, so that it can be divided by.
+    """
+    # Measured from the first row, so that rounding gives a constant no spread.
+    shifted = states - states[..., :1, :]
+    variance = shifted.var(axis=-2, keepdims=True)
+    if jointly:
+        variance = variance.mean(axis=-1, keepdims=True)
+    mean = states[..., :1, :] + shifted.mean(axis=-2, keepdims=True)
+    return mean, np.where(variance > 0, np.sqrt(variance), 1.0)
+
+
+def principal(states: Array, rank: int | None, denoise: bool = False) -> tuple[Array, Array, Array]:
+    """(coordinates, basis, mean), with states ≈ coordinates @ basis + mean.
+
+    Directions below the cutoff get coordinates of zero, and with `denoise` so do those below
+    the hard threshold of Gavish and Donoho (2014).
+    """
+    mean = states.mean(axis=1, keepdims=True)
+    centred = states - mean
+    if centred.shape[1] < centred.shape[2]:  # LAPACK is faster on tall matrices.
+        right, values, left = np.linalg.svd(centred.mT, full_matrices=False)
+        left, basis = left.mT, right.mT
+    else:
+        left, values, basis = np.linalg.svd(centred, full_matrices=False)
+    rounding = 8 * np.finfo(float).eps * np.linalg.norm(states, axis=(1, 2))[:, None]
+    floor = np.maximum(CUTOFF * values[:, :1], rounding)
+    if denoise:
+        aspect = min(states.shape[1:]) / max(states.shape[1:])
+        factor = np.polyval([0.56, -0.95, 1.82, 1.43], aspect)
+        threshold = factor * np.median(values, axis=1, keepdims=True)
+        floor = np.maximum(floor, np.minimum(threshold, 0.5 * values[:, :1]))
+    values = np.where(values > floor, values, 0.0)
+    kept = slice(min(rank or values.shape[1], max(1, np.count_nonzero(values, axis=1).max())))
+    return left[:, :, kept] * values[:, None, kept], basis[:, kept], mean
