@@ -1,0 +1,1 @@
+"""Summaries and comparisons, computed from cubes alone."""

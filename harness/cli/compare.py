@@ -1,0 +1,5 @@
+"""`harness compare`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`harness report`."""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Starting points that `harness new` fills in."""

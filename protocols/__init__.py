@@ -1,0 +1,1 @@
+"""The shipped studies, which `harness run NAME` finds by name."""

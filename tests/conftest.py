@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_folder_and_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / ".cache"))
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("HARNESS_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("HARNESS_REFERENCE_DATA does not name the folder of third-party files")
+    return Path(folder)
