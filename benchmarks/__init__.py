@@ -1,0 +1,1 @@
+"""Speed against peers and stated baselines. Run `python -m benchmarks [NAME...]`."""
