@@ -57,6 +57,10 @@ def activate(snapshot: Snapshot) -> None:
         sys.meta_path.insert(0, _importer)
 
 
+def active() -> Snapshot:
+    return dict(_importer.sources)
+
+
 def module_name(path: Path) -> str:
     return f"harness_file_{digest(str(path.resolve()))[:12]}"
 
