@@ -74,6 +74,13 @@ def table(cube: CubeLike, name: str) -> pd.DataFrame:
     return pd.DataFrame({str(key).removeprefix("row_"): values.values for key, values in columns})
 
 
+def per_problem(cube: xr.DataTree, name: str) -> list[xr.Dataset]:
+    """The `equations` or the `examples` of each problem that has any."""
+    problems = cube["problems"].children if "problems" in cube.children else {}
+    nodes = (problems[key] for key in sorted(problems, key=int))
+    return [node.children[name].to_dataset() for node in nodes if name in node.children]
+
+
 def as_group(name: str, rows: Sequence[dict[str, Any]]) -> xr.Dataset:
     """Columns that share a name with a dimension of the root are prefixed, as xarray demands."""
     variables = {}

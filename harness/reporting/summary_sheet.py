@@ -1,0 +1,115 @@
+"""The wording of `harness show`."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from harness.analysis.scores import Measure
+from harness.cube.storage import table
+from harness.reporting.formats import Sheet, Table, interval, number, percent
+
+
+def summary_sheet(cube: xr.DataTree, measure: Measure, summary: pd.DataFrame) -> Sheet:
+    heading = f"{cube.attrs['name']}: {described(measure)}"
+    return Sheet(
+        summary, [heading, *summary_tables(summary), *summary_notes(summary), *gate_tables(cube)]
+    )
+
+
+def described(measure: Measure) -> str:
+    better = "" if measure.direction == "none" else f" ({measure.direction} is better)"
+    return f"{measure}{better}"
+
+
+def place(split: str, noise: float) -> str:
+    return f"{split}, noise {percent(noise)}" if noise else f"{split}, no added noise"
+
+
+def summary_tables(summary: pd.DataFrame) -> list[Table]:
+    cell = [name for name in ("problem", "split", "noise") if name in summary]
+    has_tracks = summary["track"].nunique() > 1
+    seeded = set(summary["label"][summary["seed"] > 0])
+    return [
+        Table(
+            ", ".join([*problem, place(split, noise)]),
+            [_row(row, has_tracks, row.label in seeded) for row in rows.itertuples()],
+            words=("track", "method"),
+        )
+        for (*problem, split, noise), rows in summary.groupby(cell, sort=False)
+    ]
+
+
+def _row(row: Any, has_tracks: bool, has_seeds: bool) -> dict[str, str]:
+    is_ranked = not pd.isna(row.rank)
+    is_suite = hasattr(row, "mean_rank") and is_ranked
+    undefined = row.total - row.failures - row.scored
+    return {
+        "track": row.track if has_tracks else "",
+        "rank": str(row.rank) if is_ranked else "",
+        "method": row.label,
+        "seed": str(row.seed) if has_seeds else "",
+        row.statistic: number(row.score),
+        "quartiles": interval(row.q25, row.q75),
+        "failed": "unavailable" if row.unavailable else f"{row.failures}/{row.total}",
+        "undefined": f"{undefined}/{row.total}" if undefined > 0 else "",
+        "mean rank": f"{row.mean_rank:.2f}" if is_suite else "",
+        "first": f"{row.firsts}/{row.problems}" if is_suite else "",
+    }
+
+
+def summary_notes(summary: pd.DataFrame) -> list[str]:
+    notes = {
+        "Scores and quartiles leave out the failures that earned no score; ranks count them as "
+        "worst.": summary["failures"][~summary["unavailable"]].any(),
+        "Ranks stay within a track.": summary["track"].nunique() > 1,
+        "A method with several training seeds is ranked by its median seed.": summary["seed"].any(),
+        "Ranks are taken within each problem and averaged; 'first' counts the problems that a "
+        "method leads.": "mean_rank" in summary,
+    }
+    text = " ".join(note for note, applies in notes.items() if applies)
+    return [text] if text else []
+
+
+def gate_tables(cube: xr.DataTree) -> list[Table]:
+    gates = table(cube, "gates")
+    if gates.empty:
+        return []
+    return [
+        Table(
+            f"Gates: {metric} against {baseline}; a pass also needs no failures",
+            [
+                {
+                    "method": row.label,
+                    "noise": percent(row.noise),
+                    "seed": str(row.seed) if gates["seed"].any() else "",
+                    "score": number(row.score, 4),
+                    "baseline": number(row.baseline_score, 4),
+                    "failures": str(row.failures),
+                    "verdict": row.verdict,
+                }
+                for row in rows.itertuples()
+            ],
+            words=("method", "verdict"),
+        )
+        for (metric, baseline), rows in gates.groupby(["metric", "baseline"], sort=False)
+    ]
+
+
+def equation_sheet(equations: pd.DataFrame) -> Sheet:
+    if equations.empty:
+        return Sheet(equations, ["No method identified an equation here."])
+    seeded = set(equations["label"][equations["seed"] > 0])
+    tables: list[str | Table] = []
+    keys = ["problem", "noise", "label", "seed", "case", "cases", "total"]
+    for (problem, noise, label, seed, case, cases, total), rows in equations.groupby(
+        keys, sort=False
+    ):
+        title = f"{label}, seed {seed}" if label in seeded else label
+        title += f": {place(problem, noise)}"
+        title += "" if cases == total else f", case {case} (it serves {cases} of {total} cases)"
+        lines = [
+            {"d/dt": row.channel, "right-hand side": row.equation} for row in rows.itertuples()
+        ]
+        tables.append(Table(title, lines, words=("d/dt", "right-hand side")))
+    return Sheet(equations, tables)
