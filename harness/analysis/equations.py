@@ -25,9 +25,9 @@ def equations(
     """
     cube = open_cube(cube)
     if noise is not None:
-        pick("noise level", noise, cube["noise"].values.tolist())
+        pick("noise level", noise, cube.dataset["noise"].values.tolist())
     if problem is not None:
-        pick("problem", problem, np.unique(cube["problem"]).tolist())
+        pick("problem", problem, np.unique(cube.dataset["problem"]).tolist())
     rows = [
         row
         for group in per_problem(cube, "equations")

@@ -36,7 +36,7 @@ class Measure:
     ) -> "Measure":
         """By default the primary metric, at the longest horizon, with its own statistic."""
         name = pick("metric", metric or cube.attrs["primary_metric"], metrics(cube))
-        attributes, horizons = cube[name].attrs, cube["horizon"].values.tolist()
+        attributes, horizons = cube[name].attrs, cube.dataset["horizon"].values.tolist()
         if "horizon" in cube[name].dims:
             horizon = horizons[-1] if horizon is None else pick("horizon", horizon, horizons)
         elif horizon in (None, horizons[-1]):
@@ -50,6 +50,12 @@ class Measure:
     def sign(self) -> int:
         """The factor that turns a score into a loss."""
         return -1 if self.direction == "higher" else 1
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What every row of a result says about its numbers."""
+        named = {"metric": self.name, "horizon": self.horizon}
+        return named | {"statistic": self.statistic, "direction": self.direction}
 
     def __str__(self) -> str:
         steps = "step" if self.horizon == 1 else "steps"
@@ -74,16 +80,18 @@ class Scores:
     @classmethod
     def of(cls, cube: xr.DataTree, measure: Measure, budget: int | None = None) -> "Scores":
         """The scores that validation chose, or those of the sweep at one `budget`."""
-        group = cube.dataset if budget is None else cube["sweep"].dataset.sel(budget=budget)
+        group = (
+            cube.dataset if budget is None else cube.children["sweep"].dataset.sel(budget=budget)
+        )
         values = group[measure.name]
         if measure.horizon:
             values = values.sel(horizon=measure.horizon)
-        horizon = measure.horizon or int(cube["horizon"][-1])
+        horizon = measure.horizon or int(cube.dataset["horizon"][-1])
         return cls(
             measure,
-            cube["label"].values.tolist(),
-            cube["track"].values.tolist(),
-            cube["noise"].values.tolist(),
+            cube.dataset["label"].values.tolist(),
+            cube.dataset["track"].values.tolist(),
+            cube.dataset["noise"].values.tolist(),
             pd.DataFrame({name: cube[name].values for name in CASE_COORDINATES}),
             values.values,
             group["status"].values,
@@ -102,7 +110,7 @@ class Scores:
 
     @cached_property
     def unavailable(self) -> Array:
-        return np.isin(self.status, [Status.unavailable, Status.not_run]).all((1, 2, 3))
+        return np.asarray(np.isin(self.status, [Status.unavailable, Status.not_run]).all((1, 2, 3)))
 
     @cached_property
     def seeds(self) -> Array:

@@ -31,9 +31,9 @@ def show(
 
 
 def summary(scores: Scores, by_problem: bool = False) -> pd.DataFrame:
-    measure, records = scores.measure, _records(scores)
+    measure, forecasts = scores.measure, records(scores)
     cell = ["problem", "split", "noise"] if by_problem else ["split", "noise"]
-    rows = records.groupby([*cell, "track", "label", "seed"], observed=True)
+    rows = forecasts.groupby([*cell, "track", "label", "seed"], observed=True)
     with np.errstate(invalid="ignore", over="ignore"):
         table = pd.DataFrame(
             {
@@ -46,8 +46,8 @@ def summary(scores: Scores, by_problem: bool = False) -> pd.DataFrame:
                 "ranking_score": rows["ranked"].agg(measure.statistic),
             }
         ).reset_index()
-    ranks = _ranks(records, measure, cell)
-    table = table.merge(ranks.reset_index(), how="left", on=[*cell, "track", "label"])
+    standing = ranks(forecasts, measure, cell)
+    table = table.merge(standing.reset_index(), how="left", on=[*cell, "track", "label"])
     if by_problem or scores.cases["problem"].nunique() == 1:
         table = table.drop(columns=["mean_rank", "firsts", "problems"])
     table = table.sort_values([*cell, "track", "rank", "label", "seed"], ignore_index=True)
@@ -55,13 +55,11 @@ def summary(scores: Scores, by_problem: bool = False) -> pd.DataFrame:
     table = table.astype(dict.fromkeys(table.select_dtypes("category"), str))
     return table.assign(
         unavailable=table["label"].isin(np.array(scores.labels)[scores.unavailable]),
-        metric=measure.name,
-        horizon=measure.horizon,
-        statistic=measure.statistic,
+        **measure.columns,
     )
 
 
-def _records(scores: Scores) -> pd.DataFrame:
+def records(scores: Scores) -> pd.DataFrame:
     """A row for each forecast. Names are categories, so that tables keep the protocol's order."""
     ran = scores.status != Status.not_run
     label, seed, noise, case = np.nonzero(ran)
@@ -85,10 +83,10 @@ def _records(scores: Scores) -> pd.DataFrame:
     )
 
 
-def _ranks(records: pd.DataFrame, measure: Measure, cell: list[str]) -> pd.DataFrame:
+def ranks(forecasts: pd.DataFrame, measure: Measure, cell: list[str]) -> pd.DataFrame:
     """A method with several seeds stands where its median seed does. Fewer failures break ties."""
     contest = ["problem", "split", "noise", "track"]
-    per_seed = records.groupby([*contest, "label", "seed"], observed=True).agg(
+    per_seed = forecasts.groupby([*contest, "label", "seed"], observed=True).agg(
         loss=("ranked", measure.statistic), failures=("failed", "mean")
     )
     standing = per_seed.groupby([*contest, "label"], observed=True).median()
@@ -98,8 +96,8 @@ def _ranks(records: pd.DataFrame, measure: Measure, cell: list[str]) -> pd.DataF
         loss *= np.nan
     order = (loss.rank(method="dense") + standing["failures"] / 2).groupby(contest, observed=True)
     within = pd.DataFrame({"rank": order.rank(), "first": order.rank(method="min") == 1})
-    ranks = within.groupby([*cell, "track", "label"], observed=True).agg(
+    overall = within.groupby([*cell, "track", "label"], observed=True).agg(
         mean_rank=("rank", "mean"), firsts=("first", "sum"), problems=("rank", "count")
     )
-    rivals = ranks["mean_rank"].groupby([*cell, "track"], observed=True)
-    return ranks.assign(rank=rivals.rank(method="min"))
+    rivals = overall["mean_rank"].groupby([*cell, "track"], observed=True)
+    return overall.assign(rank=rivals.rank(method="min"))

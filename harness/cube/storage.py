@@ -70,13 +70,13 @@ def table(cube: CubeLike, name: str) -> pd.DataFrame:
     cube = open_cube(cube)
     if name not in cube.children:
         return pd.DataFrame()
-    columns = cube[name].to_dataset(inherit=False).data_vars.items()
+    columns = cube.children[name].to_dataset(inherit=False).data_vars.items()
     return pd.DataFrame({str(key).removeprefix("row_"): values.values for key, values in columns})
 
 
 def per_problem(cube: xr.DataTree, name: str) -> list[xr.Dataset]:
     """The `equations` or the `examples` of each problem that has any."""
-    problems = cube["problems"].children if "problems" in cube.children else {}
+    problems = cube.children["problems"].children if "problems" in cube.children else {}
     nodes = (problems[key] for key in sorted(problems, key=int))
     return [node.children[name].to_dataset() for node in nodes if name in node.children]
 

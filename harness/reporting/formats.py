@@ -6,13 +6,14 @@ import re
 import shutil
 import textwrap
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
 
 WIDEST_TEXT = 100
+NARROWEST_WRAP = 10
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -31,16 +32,26 @@ LATEX = {
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are finished text. Columns named in `words` are set flush left, the rest right."""
+    """Cells are finished text. Columns named in `words` are set flush left, the rest right.
+
+    The `optional` columns give way, in that order, where a terminal is too narrow, and there
+    the column `section` becomes subheadings.
+    """
 
     title: str
     rows: Sequence[dict[str, str]]
     words: Collection[str] = ()
+    optional: Sequence[str] = ()
+    section: str = ""
 
     @property
     def columns(self) -> list[str]:
         """Those that are not empty throughout."""
         return [name for name in self.rows[0] if any(row[name] for row in self.rows)]
+
+    def without(self, column: str) -> "Table":
+        rows = [{name: text for name, text in row.items() if name != column} for row in self.rows]
+        return replace(self, rows=rows, optional=[n for n in self.optional if n != column])
 
     def lines(self, escape: Callable[[str], str]) -> list[list[str]]:
         """The header and the rows."""
@@ -76,8 +87,12 @@ def number(value: float, digits: int = 3) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(0, digits - 2)}e}")
 
 
-def interval(low: float, high: float) -> str:
-    return "-" if math.isnan(low) and math.isnan(high) else f"[{number(low)}, {number(high)}]"
+def interval(low: float, high: float, digits: int = 3) -> str:
+    return (
+        "-"
+        if math.isnan(low) and math.isnan(high)
+        else f"[{number(low, digits)}, {number(high, digits)}]"
+    )
 
 
 def percent(share: float) -> str:
@@ -99,14 +114,21 @@ def _terminal_paragraph(text: str) -> str:
 
 def _terminal_table(table: Table) -> Iterator[str]:
     """A last column of words is wrapped. Nothing is ever cut."""
+    sections = ["", "", *(row.get(table.section, "") for row in table.rows)]
+    whole, table = table, table.without(table.section)
     lines, is_words = table.lines(printable), [name in table.words for name in table.columns]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     indent = sum(widths[:-1]) + 2 * len(widths[:-1])
     if is_words[-1]:
-        widths[-1] = min(widths[-1], max(24, _width() - indent))
+        widths[-1] = min(widths[-1], max(NARROWEST_WRAP, _width() - indent))
+    if table.optional and indent + widths[-1] > _width():
+        yield from _terminal_table(whole.without(table.optional[0]))
+        return
     lines.insert(1, ["-" * width for width in widths])
     yield _terminal_paragraph(table.title)
-    for line in lines:
+    for line, section, previous in zip(lines, sections, ["", *sections], strict=False):
+        if section != previous:
+            yield f"{table.section} {printable(section)}:"
         first, *rest = textwrap.wrap(line[-1], widths[-1], break_long_words=False) or [""]
         cells = zip([*line[:-1], first], widths, is_words, strict=True)
         yield "  ".join(_padded(*cell) for cell in cells).rstrip()
@@ -152,7 +174,9 @@ def _csv(data: pd.DataFrame) -> str:
         is_formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
         return f"'{value}" if is_formula else value
 
-    texts = {name: data[name].map(cell) for name in data.select_dtypes(exclude=["number", "bool"])}
+    texts = {
+        str(name): data[name].map(cell) for name in data.select_dtypes(exclude=["number", "bool"])
+    }
     return data.assign(**texts).to_csv(index=False, lineterminator="\n").removesuffix("\n")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from harness.analysis.frames import grouped, rows_of
 from harness.analysis.scores import Measure
 from harness.cube.storage import table
 from harness.reporting.formats import Sheet, Table, interval, number, percent
@@ -33,10 +34,12 @@ def summary_tables(summary: pd.DataFrame) -> list[Table]:
     return [
         Table(
             ", ".join([*problem, place(split, noise)]),
-            [_row(row, has_tracks, row.label in seeded) for row in rows.itertuples()],
+            [_row(row, has_tracks, row.label in seeded) for row in rows_of(rows)],
             words=("track", "method"),
+            optional=("first",),
+            section="track",
         )
-        for (*problem, split, noise), rows in summary.groupby(cell, sort=False)
+        for (*problem, split, noise), rows in grouped(summary, *cell)
     ]
 
 
@@ -88,11 +91,11 @@ def gate_tables(cube: xr.DataTree) -> list[Table]:
                     "failures": str(row.failures),
                     "verdict": row.verdict,
                 }
-                for row in rows.itertuples()
+                for row in rows_of(rows)
             ],
             words=("method", "verdict"),
         )
-        for (metric, baseline), rows in gates.groupby(["metric", "baseline"], sort=False)
+        for (metric, baseline), rows in grouped(gates, "metric", "baseline")
     ]
 
 
@@ -102,14 +105,10 @@ def equation_sheet(equations: pd.DataFrame) -> Sheet:
     seeded = set(equations["label"][equations["seed"] > 0])
     tables: list[str | Table] = []
     keys = ["problem", "noise", "label", "seed", "case", "cases", "total"]
-    for (problem, noise, label, seed, case, cases, total), rows in equations.groupby(
-        keys, sort=False
-    ):
+    for (problem, noise, label, seed, case, cases, total), rows in grouped(equations, *keys):
         title = f"{label}, seed {seed}" if label in seeded else label
         title += f": {place(problem, noise)}"
         title += "" if cases == total else f", case {case} (it serves {cases} of {total} cases)"
-        lines = [
-            {"d/dt": row.channel, "right-hand side": row.equation} for row in rows.itertuples()
-        ]
+        lines = [{"d/dt": row.channel, "right-hand side": row.equation} for row in rows_of(rows)]
         tables.append(Table(title, lines, words=("d/dt", "right-hand side")))
     return Sheet(equations, tables)
