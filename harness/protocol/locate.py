@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, unknown
-from harness.protocol.document import Document, from_mapping, read, shipped
+from harness.protocol.document import Document, Location, from_mapping, read, shipped
 
 PROTOCOL_SUFFIXES = (".yaml", ".yml", ".json")
 DATA_PROTOCOL = "own_data"
@@ -21,16 +21,27 @@ def locate(request: Any) -> Document:
     if not path.is_file():
         if str(request).removesuffix(".yaml") in shipped():
             return read(shipped()[path.stem])
+        if path.is_dir():
+            return _for_data(path.resolve().name, str(path), path=str(path.absolute()))
         neighbours = path.parent.glob("*.*") if path.parent.is_dir() else ()
         known = [*shipped(), *(other for other in neighbours if other.suffix == path.suffix)]
         raise InputError(unknown("file or protocol", str(request), known))
     if path.suffix.lower() in PROTOCOL_SUFFIXES:
         return read(path)
-    return _for_data(path.stem, str(path), path=str(path))
+    return _for_data(path.stem, str(path), path=str(path.absolute()))
+
+
+class _DataDocument(Document):
+    def error(self, location: Location, message: str) -> InputError:
+        """The reader names the data file itself, and once is enough."""
+        return super().error(location, message.removeprefix(f"{Path(self.source).name}: "))
 
 
 def _for_data(name: str, source: str, **options: Any) -> Document:
     """The shipped protocol of default baselines, pointed at the user's data."""
     data = read(shipped()[DATA_PROTOCOL]).data
     system = {"name": data["system"]["name"], **options}
-    return Document(data | {"name": name[:100], "system": system}, source)
+    return _DataDocument(
+        data | {"name": "".join(filter(str.isprintable, name))[:100] or "data", "system": system},
+        source,
+    )

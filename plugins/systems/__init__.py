@@ -2,7 +2,7 @@
 
 import harness
 
-from . import advection_diffusion, flows, kuramoto_sivashinsky, lds, quadratic_families
+from . import advection_diffusion, flows, kuramoto_sivashinsky, lds, quadratic_families, recording
 
 
 @harness.hookimpl
@@ -15,4 +15,5 @@ def harness_systems() -> dict[str, type[harness.System]]:
         "lorenz96": flows.Lorenz96,
         "quadratic_families": quadratic_families.QuadraticFamilies,
         "kuramoto_sivashinsky": kuramoto_sivashinsky.KuramotoSivashinsky,
+        "recording": recording.Recording,
     }

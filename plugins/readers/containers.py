@@ -1,0 +1,115 @@
+"""The variables of NumPy, MATLAB and netCDF files. Nothing is ever unpickled."""
+
+import contextlib
+import math
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness import InputError
+
+from .arrays import Variable, Variables
+from .common import check_values
+
+
+@contextlib.contextmanager
+def _reading(kind: str) -> Iterator[None]:
+    """Each library has many ways to fail on a damaged file, and all have one mend."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if re.search("pickle|Python objects", str(error)):
+            raise InputError(
+                "it holds pickled objects, or is no NumPy file; it is not opened, since a pickle "
+                "can run code. Save plain arrays: numpy.savez(file, *trajectories) takes "
+                "trajectories of unequal lengths."
+            ) from error
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"it cannot be read as a {kind} file ({reason}). Save it again."
+        ) from error
+
+
+def numpy_variables(path: Path) -> Variables:
+    with _reading("NumPy"):
+        # Mapped, so that the size is known before anything is read.
+        content = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            check_values(content.size)
+            return {"": Variable(np.array(content))}
+        with content:
+            check_values(sum(_declared_size(content.zip, name) for name in content.zip.namelist()))
+            return flattened(content)
+
+
+def _declared_size(archive: zipfile.ZipFile, name: str) -> int:
+    with archive.open(name) as member:
+        is_first_version = np.lib.format.read_magic(member) == (1, 0)
+        formats = np.lib.format
+        read = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
+        return math.prod(read(member)[0])
+
+
+def matlab_variables(path: Path) -> Variables:
+    from scipy import io
+
+    with _reading("MATLAB"):
+        if io.matlab.matfile_version(path)[0] == 2:
+            raise InputError("MATLAB's format 7.3 is not read. Save it with: save(file, '-v7').")
+        check_values(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)))
+        content = io.loadmat(path, simplify_cells=True)
+        return flattened({name: one for name, one in content.items() if not name.startswith("__")})
+
+
+@contextlib.contextmanager
+def netcdf_variables(path: Path) -> Iterator[Variables]:
+    """Lazy, so that only the chosen variables are read."""
+    import xarray as xr
+
+    with _reading("netCDF"):
+        # Times stay numbers, which serves every calendar alike.
+        dataset = xr.open_dataset(
+            path, engine="netcdf4", decode_times=False, decode_timedelta=False
+        )
+    with dataset:
+        yield labelled(dataset)
+
+
+def labelled(dataset: Any) -> Variables:
+    """The variables of an xarray dataset, without the bounds and labels of its axes."""
+    bounds = {one.attrs.get("bounds") for one in dataset.variables.values()}
+    variables = {}
+    for name, one in dataset.variables.items():
+        since = re.match(r"([a-z]+) since ", str(one.attrs.get("units", "")))
+        if name not in bounds and not (name in dataset.coords and one.ndim > 1):
+            unit = since[1] if since else "time units"
+            variables[str(name)] = Variable(one, tuple(map(str, one.dims)), unit)
+    return variables
+
+
+def flattened(content: Mapping[str, Any], prefix: str = "") -> Variables:
+    """The fields of a struct become `name.field`, and the cells of a cell array `name{1}`."""
+    variables: dict[str, Variable] = {}
+    for key, value in content.items():
+        name = f"{prefix}{key}"
+        is_array = isinstance(value, np.ndarray)
+        if is_array and value.dtype.names:
+            value = {field: value[field] for field in value.dtype.names}
+        if isinstance(value, Mapping):
+            variables |= flattened(value, f"{name}.")
+        elif (
+            is_array
+            and value.dtype == object
+            or (isinstance(value, list) and value and not np.isscalar(value[0]))
+        ):
+            cells = np.ravel(value) if is_array else value
+            variables |= flattened({f"{{{n}}}": cell for n, cell in enumerate(cells, 1)}, name)
+        else:
+            variables[name] = Variable(np.asanyarray(value))
+    return variables
