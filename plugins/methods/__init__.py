@@ -4,6 +4,8 @@ import harness
 
 from . import (
     adapters,
+    amortized_sindy,
+    chronos,
     delay_regression,
     dmd,
     edmd,
@@ -14,6 +16,7 @@ from . import (
     integral_matching,
     naive,
     optimized_dmd,
+    panda,
     parroting,
     prior_dmd,
     recurrence,
@@ -50,4 +53,7 @@ def harness_methods() -> dict[str, type[harness.Method]]:
         "sklearn": delay_regression.ScikitLearn,
         "pydmd": adapters.PyDMD,
         "pysindy": adapters.PySINDy,
+        "chronos": chronos.Chronos,
+        "panda": panda.Panda,
+        "amortized_sindy": amortized_sindy.AmortizedSINDy,
     }

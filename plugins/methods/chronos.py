@@ -1,0 +1,135 @@
+"""Amazon's Chronos models, through the chronos-forecasting package."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveInt
+
+from harness import Array, Context, InputError
+
+from ..numerics.subspace import standardisation
+from .pretrained import Pretrained, append_blocks
+from .weights import CONFIG, Weights
+
+_SAMPLING, _MULTIVARIATE = "ChronosPipeline", "Chronos2Pipeline"
+
+
+class Chronos(Pretrained):
+    """The median forecast of Chronos-Bolt, Chronos-2 or Chronos-T5, in blocks that are fed back.
+
+    Each channel is standardised in float64 on its own context and forecast alone, `block` steps
+    at a time. With `multivariate`, Chronos-2 sees a case's channels together. Chronos-T5 draws
+    `samples` paths, seeded by case.
+    """
+
+    citation = "Ansari et al. (2024)"
+    packages = ("chronos", "safetensors")
+    model: Path | str = "amazon/chronos-bolt-small"
+    multivariate: bool = False
+    block: PositiveInt = 64
+    samples: PositiveInt = 20
+
+    def inspect(self, weights: Weights) -> None:
+        family = _family(weights)
+        if self.multivariate and family != _MULTIVARIATE:
+            raise InputError(
+                f"{self.model} forecasts one channel at a time. "
+                "Remove `multivariate`, or use amazon/chronos-2."
+            )
+        weights.shapes()
+        self.stochastic = family == _SAMPLING
+
+    def forecast(self, context: Context, horizon: int) -> Array:
+        weights = self.weights()
+        pipeline, family = _load(weights, self.precision, self.device), _family(weights)
+        mean, spread = standardisation(context.states)
+        series = self._series((context.states - mean) / spread)
+
+        def roll_out(some: Array) -> Array:
+            predict = functools.partial(self._median, pipeline, family)
+            return append_blocks(predict, some, horizon, pipeline.model_context_length)
+
+        if family == _SAMPLING:
+            future = self._seeded(roll_out, series, context)
+        else:
+            future = self.in_batches(roll_out, series)
+        cases, _, channels = context.states.shape
+        moves = np.ptp(context.states, axis=1, keepdims=True) > 0
+        # A constant has no scale by which to read the model's output, so it stays constant.
+        return future.mT.reshape(cases, channels, horizon).mT * spread * moves + mean
+
+    def embed(self, states: Array) -> Array:
+        weights = self.weights()
+        pipeline, family = _load(weights, self.precision, self.device), _family(weights)
+
+        def mean_state(some: Array) -> Array:
+            return _array(pipeline.embed(_tensor(some, family))[0]).mean(axis=-2)
+
+        mean, spread = standardisation(states)
+        series = self._series((states - mean) / spread)
+        return self.in_batches(mean_state, series).reshape(len(states), -1)
+
+    def _series(self, states: Array) -> Array:
+        """The (time, channel) items that the model sees apart."""
+        return states if self.multivariate else states.mT.reshape(-1, states.shape[1], 1)
+
+    def _median(self, pipeline: Any, family: str, series: Array, wanted: int) -> Array:
+        steps = min(self.block, pipeline.model_prediction_length)
+        options = {}
+        if family == _SAMPLING:
+            steps, options = min(steps, wanted), {"num_samples": self.samples}
+        median, _ = pipeline.predict_quantiles(_tensor(series, family), steps, [0.5], **options)
+        return _array(median).reshape(len(series), -1, steps).mT
+
+    def _seeded(self, roll_out: Any, series: Array, context: Context) -> Array:
+        """One series a call: the pipeline draws a whole batch from the global generator."""
+        import torch
+
+        cases, _, channels = context.states.shape
+        seeds = context.seeds if len(context.seeds) else np.zeros(cases, int)
+        futures = []
+        for index, one in enumerate(series):
+            rng = np.random.default_rng([seeds[index // channels], index % channels])
+            with torch.random.fork_rng(devices=[] if self.device == "cpu" else None):
+                torch.manual_seed(rng.integers(2**63))
+                futures.append(self.in_batches(roll_out, one[None]))
+        return np.concatenate(futures)
+
+
+def _family(weights: Weights) -> str:
+    config = weights.config()
+    if "chronos_config" not in config:
+        raise InputError(
+            f"{weights.folder / CONFIG} has no `chronos_config`. Set `model` to a Chronos model."
+        )
+    return str(config.get("chronos_pipeline_class", _SAMPLING))
+
+
+def _tensor(series: Array, family: str) -> Any:
+    import torch
+
+    values = torch.tensor(series.mT, dtype=torch.float32)
+    return values if family == _MULTIVARIATE else values[:, 0]
+
+
+def _array(output: Any) -> Array:
+    """Chronos-2 returns a list of tensors, and the others one tensor."""
+    import torch
+
+    return torch.stack(list(output)).double().numpy()
+
+
+@functools.lru_cache(maxsize=4)
+def _load(weights: Weights, precision: str, device: str) -> Any:
+    import chronos
+    import torch
+    import transformers
+
+    transformers.utils.logging.disable_progress_bar()
+    pipeline = chronos.BaseChronosPipeline.from_pretrained(
+        weights.folder, dtype=getattr(torch, precision)
+    )
+    pipeline.inner_model.to(device).requires_grad_(False)
+    return pipeline
