@@ -110,7 +110,7 @@ def _family(weights: Weights) -> str:
 def _tensor(series: Array, family: str) -> Any:
     import torch
 
-    values = torch.tensor(series.mT, dtype=torch.float32)
+    values = torch.tensor(series.mT, dtype=torch.float32).contiguous()
     return values if family == _MULTIVARIATE else values[:, 0]
 
 

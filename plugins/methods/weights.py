@@ -22,7 +22,7 @@ class Weights:
 
     @classmethod
     def find(cls, model: Path | str, revision: str | None = None) -> "Weights":
-        """`model` is a folder or a name on the hub, which is asked only if there is no copy here."""
+        """`model` is a folder or a name on the hub, which is asked only if no copy is here."""
         is_local = isinstance(model, Path) or Path(model).exists()
         folder = Path(model).resolve() if is_local else _snapshot(str(model), revision)
         if not _is_complete(folder):

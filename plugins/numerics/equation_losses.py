@@ -119,7 +119,9 @@ def birkhoff_mmd(path: Tensor, truth: Tensor) -> Tensor:
     pairs = zip(path.split(_CASES_PER_BLOCK), truth.split(_CASES_PER_BLOCK), strict=True)
     return torch.cat(
         [
-            (_kernel(ours, ours) - 2 * _kernel(ours, true) + _kernel(true, true)) @ weights @ weights
+            (_kernel(ours, ours) - 2 * _kernel(ours, true) + _kernel(true, true))
+            @ weights
+            @ weights
             for ours, true in pairs
         ]
     )

@@ -15,7 +15,7 @@ _VANISHED = 1e-8
 
 
 class Unrolled:
-    """Gives `gru(rows)[1][0]` for (case, time, feature) rows. Differentiate before calling again."""
+    """Gives `gru(rows)[1][0]` for (case, time, feature) rows. Each call overwrites the last."""
 
     def __init__(self, gru: torch.nn.GRU, rows: Tensor) -> None:
         self.gru = gru

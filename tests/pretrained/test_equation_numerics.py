@@ -56,7 +56,11 @@ def test_the_physical_equation_is_the_standardised_one_in_other_coordinates(seed
 @pytest.mark.parametrize(("rows", "tolerance"), [("strong_rows", 0.02), ("weak_rows", 1e-4)])
 def test_the_true_equation_leaves_no_residual(rows, tolerance):
     lorenz = np.zeros((3, 10))
-    lorenz[0, [1, 2]], lorenz[1, [1, 2, 6]], lorenz[2, [3, 5]] = (-10, 10), (28, -1, -1), (-8 / 3, 1)
+    lorenz[0, [1, 2]], lorenz[1, [1, 2, 6]], lorenz[2, [3, 5]] = (
+        (-10, 10),
+        (28, -1, -1),
+        (-8 / 3, 1),
+    )
     contexts = Standardised.of(solution(lorenz, [-5, -7, 20], np.arange(128) * 0.01)[None], 0.01)
     gain, change = contexts.to_physical()
     library, rates = getattr(contexts, rows)()
