@@ -104,7 +104,8 @@ class AmortizedSINDy(Method):
         with _remembering_embeddings():
             for epoch in range(1, self.epochs + 1):
                 summary = unrolled() if unrolled else network.summarise(rows)
-                loss, history = objective(*network(summary, embedding), self._steps(epoch, longest))
+                coefficients, probability = network(summary, embedding)
+                loss, history = objective(coefficients, probability, self._steps(epoch, longest))
                 optimiser.zero_grad()
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), _GRADIENT_CLIP)

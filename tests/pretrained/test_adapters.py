@@ -75,3 +75,7 @@ def test_the_network_never_sees_more_series_than_the_batch_size(waves):
     shapes = []
     Panda(batch_size=5).in_batches(lambda some: shapes.append(some.shape) or some, waves)
     assert shapes == [(2, 64, 2)] * 4 + [(1, 64, 2)]
+
+
+def test_the_contract_of_a_method_is_kept(random_panda):
+    harness.testing.check_method("panda", model=random_panda)

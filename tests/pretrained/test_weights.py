@@ -60,7 +60,7 @@ def test_weights_that_arrive_later_are_used_and_their_revision_recorded(silent_h
     cached_copy(random_panda, silent_hub)
     cube = run(small("persistence", method))
     assert (cube["status"] == Status.ok).all()
-    assert json.loads(cube.attrs["provenance"])["panda"]["revision"] == REVISION
+    assert json.loads(cube.attrs["plugins"])["panda"]["revision"] == REVISION
 
 
 def test_an_interrupted_download_is_not_taken_for_a_model(silent_hub, random_panda):
@@ -91,4 +91,4 @@ def test_weights_load_once_until_they_are_edited(random_panda, monkeypatch):
     after = run(protocol)
     assert len(loads) == 2
     assert (before["nrmse"] != after["nrmse"]).all()
-    assert before.attrs["provenance"] != after.attrs["provenance"]
+    assert before.attrs["plugins"] != after.attrs["plugins"]
