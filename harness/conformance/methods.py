@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-import cloudpickle
 import numpy as np
 
 from harness import sources
@@ -15,6 +14,7 @@ from harness.conformance import Breach
 from harness.conformance.probes import CASES, HORIZON, Probe, suitable
 from harness.method import Context, Method, needs_fit
 from harness.options import option_fields
+from harness.pickling import pickled
 from harness.runner.calls import Fault, checked
 from harness.runner.worker import Order, Worker
 from harness.values import Array
@@ -29,7 +29,7 @@ _TIME_LIMIT = 600
 class _Subject:
     """A method that is fitted and copied as the runner does it, but trained only briefly."""
 
-    pickled: bytes
+    method: bytes
     probe: Probe
 
     def fitted(self, seed: int = 0) -> "_Subject":
@@ -37,15 +37,10 @@ class _Subject:
         if needs_fit(method):
             result = method.fit(self.probe.training(method.track), np.random.default_rng(seed))
             list(itertools.islice(result if isinstance(result, Iterator) else (), _CHECKPOINTS))
-        try:
-            return replace(self, pickled=cloudpickle.dumps(method))
-        except (TypeError, pickle.PicklingError) as error:
-            raise Breach(
-                f"it cannot be copied after `fit` ({error}). Keep only picklable values on `self`."
-            ) from error
+        return replace(self, method=pickled(method))
 
     def copy(self) -> Method:
-        return pickle.loads(self.pickled)
+        return pickle.loads(self.method)
 
     def forecast(self, draw: int, cases: Array | None = None, seed: int = 0) -> Array:
         return _forecast(self.copy(), self.probe.context(draw, cases, seed))
@@ -53,8 +48,7 @@ class _Subject:
 
 def check(method: Method, snapshot: sources.Snapshot, witness: Worker) -> None:
     """Raise at the first breach. `witness` is a process that has not yet run this method."""
-    pickled = cloudpickle.dumps(method)
-    first, *others = (_Subject(pickled, probe) for probe in suitable(method))
+    first, *others = (_Subject(pickled(method), probe) for probe in suitable(method))
     with np.errstate(all="ignore"):
         fitted = first.fitted()
         expected = fitted.forecast(1)
@@ -100,7 +94,7 @@ def _check_repeats(
     snapshot: sources.Snapshot,
     witness: Worker,
 ) -> None:
-    order = Order(cloudpickle.dumps(partial(_first_forecast, subject)), (), snapshot, _TIME_LIMIT)
+    order = Order(pickled(partial(_first_forecast, subject)), (), snapshot, _TIME_LIMIT)
 
     def afresh(worker: Worker) -> Array:
         if isinstance(result := worker.run(order, {}), Fault):

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from harness.errors import InputError
 from harness.identity import stream
 from harness.method import Checkpoint, Method
+from harness.pickling import pickled
 from harness.protocol.study import Criterion
 from harness.runner import selection
 from harness.runner.evaluate import EvaluateJob
@@ -67,7 +67,7 @@ class FitJob:
         if not fitted.snapshots:
             if fitted.history and pickled_validation:
                 raise InputError("fit yielded no eligible checkpoint. Make one eligible.")
-            fitted.snapshots[()] = Snapshot(cloudpickle.dumps(method))
+            fitted.snapshots[()] = Snapshot(pickled(method))
         for row in fitted.history:
             row["chosen"] = any(row["step"] == one.step for one in fitted.snapshots.values())
         return fitted
@@ -86,7 +86,7 @@ class FitJob:
         if pickled_validation is None:
             return
         # The snapshot is scored, not the live method, so validation data cannot reach training.
-        snapshot = Snapshot(cloudpickle.dumps(method), checkpoint.step)
+        snapshot = Snapshot(pickled(method), checkpoint.step)
         scores = {
             noise: self._validation(snapshot, noise)(pickled_validation)
             for pool in self.pools

@@ -7,9 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-import cloudpickle
-
 from harness.errors import InputError
+from harness.pickling import pickled
 from harness.runner.cache import Cache
 from harness.runner.calls import Fault
 from harness.runner.executors import Executor
@@ -99,7 +98,7 @@ class Scheduler:
         waiting.missing += 1
 
     def _submit(self, task: Task) -> Future[Any]:
-        order = Order(cloudpickle.dumps(task.job), task.inputs, self.snapshot, self.time_limit)
+        order = Order(pickled(task.job), task.inputs, self.snapshot, self.time_limit)
         return self.executor.submit(order, {key: self._blob(key) for key in task.inputs})
 
     def _finish(self, task: Task, result: Any) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from harness import sources
 from harness.identity import digest
 from harness.method import needs_fit
+from harness.pickling import pickled
 from harness.protocol.study import Configured, Entry, Study
 from harness.runner.evaluate import EvaluateJob
 from harness.runner.fit import FitJob, Fitted, Snapshot
@@ -58,7 +57,7 @@ class TaskMaker:
         seed = self._stream_seed(entry, cell)
         job = FitJob(
             method.name,
-            cloudpickle.dumps(method.instance),
+            pickled(method.instance),
             noise,
             seed,
             criterion,
@@ -90,7 +89,7 @@ class TaskMaker:
         if stage == "validation":
             metrics, horizons = {selector.name: selector.metric}, (selector.horizon,)
         noise = self.protocol.noise_in("context", cell.noise)
-        snapshot = fit[1].at(noise) if fit else Snapshot(cloudpickle.dumps(method.instance))
+        snapshot = fit[1].at(noise) if fit else Snapshot(pickled(method.instance))
         seed = self._stream_seed(entry, cell)
         job = EvaluateJob(
             name=method.name,

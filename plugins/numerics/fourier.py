@@ -71,7 +71,8 @@ class Modes:
         power, cross = sides * np.square(np.abs(before)), sides * before.conj() * self.low[:, 1:]
         rest_power = np.einsum("ctx,ctx->ct", rest, rest)[..., None] / points
         rest_cross = np.einsum("ctx,ctx->ct", rest, self.rest[:, 1:])[..., None] / points
-        parts = [power, power, rest_power, cross.real, cross.imag, rest_cross]
+        has_phase = np.arange(power.shape[2]) > 0  # The mean of a real field has none.
+        parts = [power, power * has_phase, rest_power, cross.real, cross.imag, rest_cross]
         return np.concatenate(parts, axis=2).reshape(*before.shape[:2], 2, -1)
 
     def residual(self, multipliers: Array, rest_gain: Array) -> Array:
