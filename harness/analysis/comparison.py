@@ -15,7 +15,7 @@ from harness.analysis.entrants import Cell, Contest, Entrant
 from harness.analysis.intervals import LEVEL, holm
 from harness.analysis.scores import Measure, Scores, pick
 from harness.analysis.summary import ranks, records
-from harness.cube.storage import CubeLike, open_cube
+from harness.cube.storage import Cubes, open_cubes
 from harness.errors import InputError
 
 REGRESSIONS = ("worse", "more failures")
@@ -31,7 +31,7 @@ COLUMNS = [
 
 
 def compare(
-    *cubes: CubeLike,
+    *cubes: Cubes,
     baseline: str | None = None,
     all_pairs: bool = False,
     metric: str | None = None,
@@ -51,7 +51,7 @@ def compare(
     `attrs["differences"]` lists what differs between the cubes. `bootstrap` replaces the
     intervals, but not the verdicts, by those of a two-level bootstrap.
     """
-    opened = [open_cube(cube) for cube in cubes]
+    opened = open_cubes(*cubes)
     names = provenance.names(opened)
     measures = _measures(opened, names, metric, horizon, statistic)
     scores = [Scores.of(*pair) for pair in zip(opened, measures, strict=True)]
@@ -69,7 +69,7 @@ def compare(
         ]
         place = {"split": split, "noise": noise}
         changes.add_changes(place, cells)
-        if len(cubes) == 1 or (len(cells) > 1 and (has_newcomers or all_pairs or baseline)):
+        if len(opened) == 1 or (len(cells) > 1 and (has_newcomers or all_pairs or baseline)):
             ranking.add_ranking(place, cells, baseline, all_pairs)
     if not (changes.shown or ranking.shown):
         raise InputError(_nothing_shared(names, scores))

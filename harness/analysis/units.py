@@ -60,5 +60,5 @@ def _block_count(series: Array, origins: Array, horizon: int) -> int:
     memory = max((1 + correlation) / (1 - correlation), overlap, 1)
     memories = count / memory
     # Two blocks can show next to nothing, so they are kept for series that hold next to nothing.
-    fewest = 3 if memories > MEMORIES_PER_BLOCK else 2
+    fewest = 3 if memories > 6 else 2
     return int(np.clip(memories // MEMORIES_PER_BLOCK, fewest, MOST_BLOCKS))

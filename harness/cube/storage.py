@@ -17,6 +17,7 @@ from harness.results import DIMENSIONS, TABLES
 FORMAT_VERSION = 1
 
 CubeLike = xr.DataTree | str | os.PathLike[str]
+Cubes = CubeLike | Sequence[CubeLike]
 
 
 def save(cube: xr.DataTree, path: str | os.PathLike[str]) -> Path:
@@ -61,6 +62,14 @@ def open_cube(cube: CubeLike) -> xr.DataTree:
         ) from error
     loaded.encoding["source"] = str(path)
     return loaded
+
+
+def open_cubes(*cubes: Cubes) -> list[xr.DataTree]:
+    """Load cubes that are given one by one, or in a list."""
+    lists = (
+        [some] if isinstance(some, xr.DataTree | str | os.PathLike) else some for some in cubes
+    )
+    return [open_cube(cube) for some in lists for cube in some]
 
 
 def table(cube: CubeLike, name: str) -> pd.DataFrame:

@@ -1,0 +1,168 @@
+"""`harness.report`: one HTML file that works offline."""
+
+import io
+import os
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from harness.analysis import provenance
+from harness.analysis.comparison import compare
+from harness.cube.storage import Cubes, open_cubes
+from harness.errors import InputError
+from harness.files import check_writable, replacing
+from harness.reporting import answer, comparison_sheet, summary_sheet
+from harness.reporting.appendix import Fold, folds
+from harness.reporting.figures import MISSING_GLYPH, SECTIONS, drawing, plates, standings, views
+from harness.reporting.formats import Table, printable
+from harness.reporting.style import Plate
+from harness.reporting.view import View
+
+PIXELS_AN_INCH = 128
+
+
+def report(
+    cubes: Cubes,
+    output: str | os.PathLike[str],
+    *,
+    figures: str | os.PathLike[str] | None = None,
+    baseline: str | None = None,
+    metric: str | None = None,
+    horizon: int | None = None,
+    statistic: str | None = None,
+) -> Path:
+    """Write the report of one cube or a list of them, and each figure into the folder `figures`."""
+    opened, output = open_cubes(cubes), Path(output)
+    chosen: dict[str, Any] = {"metric": metric, "horizon": horizon, "statistic": statistic}
+    comparison = compare(*opened, **chosen)
+    ranking = standings(opened, comparison)
+    tabled = compare(*opened, baseline=baseline, **chosen) if baseline else ranking
+    _check_output(output, opened)
+    if figures is not None:
+        check_writable(Path(figures) / "ranking.pdf")
+
+    seen = views(opened, comparison)
+    sections: dict[str, list[Any]] = defaultdict(
+        list, {"Answer": _answer(seen, comparison, ranking)}
+    )
+    with drawing(), warnings.catch_warnings(record=True) as caught:
+        for section, plate in plates(seen, ranking):
+            sections[section].append(_picture(plate))
+            if figures is not None:
+                _export(plate, Path(figures))
+    for message in dict.fromkeys(_reworded(warning) for warning in caught):
+        warnings.warn(message, stacklevel=2)
+    _add_tables(sections, seen, comparison, tabled)
+    with replacing(output.resolve()) as temporary:
+        temporary.write_text(_html(seen, sections), encoding="utf-8")
+    return output
+
+
+def _check_output(output: Path, cubes: list[xr.DataTree]) -> None:
+    sources = [Path(cube.encoding["source"]) for cube in cubes if "source" in cube.encoding]
+    if any(source.resolve() == output.resolve() for source in sources):
+        raise InputError(f"{output} is a cube that the report reads. Name another file.")
+    if output.resolve().suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output} is not named as a web page. End its name with .html.")
+    check_writable(output)
+
+
+def _answer(seen: list[View], comparison: pd.DataFrame, ranking: pd.DataFrame) -> list[Any]:
+    parts: list[Any] = [*answer.change_sentences(comparison), *answer.leader_sentences(ranking)]
+    parts = parts or ["No method has a score to rank. The reasons are under Failures."]
+    parts += answer.leader_tables(ranking)
+    return parts + [gates for view in seen for gates in summary_sheet.gate_tables(view.cube)]
+
+
+def _add_tables(
+    sections: dict[str, list[Any]], seen: list[View], comparison: pd.DataFrame, tabled: pd.DataFrame
+) -> None:
+    if len(seen) > 1:
+        sections["Changes"] += comparison_sheet.difference_parts(comparison)
+        sections["Changes"] += comparison_sheet.change_parts(comparison)
+    hardest = summary_sheet.place(*seen[0].hardest)
+    tables = list(comparison_sheet.ranking_tables(tabled))
+    shown = [table for table in tables if table.title.startswith(hardest)][:1] or tables[-1:]
+    sections["Ranking"] += [*shown, comparison_sheet.method_note(tabled, seen[0].measure)]
+    if rest := [table for table in tables if table not in shown]:
+        sections["Ranking"].append(
+            Fold("Paired differences in the other splits and noise levels", list(rest))
+        )
+    for name, view in zip(provenance.names([view.cube for view in seen]), seen, strict=True):
+        sections["Provenance"].append(_origin(name, view))
+        for section, fold in folds(view):
+            if fold.parts or fold.verbatim:
+                title = fold.title + (f" ({name})" if len(seen) > 1 else "")
+                sections[section].append(fold._replace(title=title))
+
+
+def _origin(name: str, view: View) -> str:
+    attributes, cases = view.cube.attrs, view.scores.cases
+    future = "observed values" if attributes["future"] == "observed" else attributes["future"]
+    return (
+        f"{name} was made on {attributes['created']}. It holds {len(view.scores.labels)} methods "
+        f"and {len(cases):,} test cases, scored against {future}."
+    )
+
+
+def _picture(plate: Plate) -> dict[str, Any]:
+    _freeze_layout(plate.figure)
+    text = io.StringIO()
+    plate.figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    )
+    svg = text.getvalue()
+    width = round(plate.figure.get_figwidth() * PIXELS_AN_INCH)
+    words = {"name": plate.name, "title": plate.title, "caption": plate.caption}
+    return words | {"svg": svg[svg.index("<svg") :], "width": width}
+
+
+def _freeze_layout(figure: Figure) -> None:
+    """Otherwise each format lays the figure out again, and draws it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
+def _export(plate: Plate, folder: Path) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", MISSING_GLYPH)
+        for format in ("pdf", "png"):
+            check_writable(path := folder / f"{plate.name}.{format}")
+            with replacing(path) as temporary:
+                plate.figure.savefig(temporary, format=format)
+
+
+def _reworded(warning: warnings.WarningMessage) -> str:
+    if str(warning.message).startswith("Glyph"):
+        return (
+            "some characters are in no font that was found, so the PDF and PNG figures show boxes "
+            "for them; the page does not. For Chinese, Japanese or Korean, install Noto Sans CJK."
+        )
+    return str(warning.message)
+
+
+def _html(seen: list[View], sections: dict[str, list[Any]]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness.reporting", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.tests |= {"table": lambda part: isinstance(part, Table)}
+    environment.tests |= {"fold": lambda part: isinstance(part, Fold)}
+    order = ["Answer", "Changes", "Ranking", *SECTIONS, "Provenance"]
+    return environment.get_template("page.html.jinja").render(
+        title=provenance.listed(list(dict.fromkeys(view.cube.attrs["name"] for view in seen))),
+        question=provenance.recorded(seen[0].cube, "protocol").get("description"),
+        measure=summary_sheet.described(seen[0].measure),
+        sections={name: sections[name] for name in order if sections[name]},
+        printable=printable,
+    )

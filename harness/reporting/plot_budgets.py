@@ -1,0 +1,147 @@
+"""What more iterations buy: figures from the budget sweep."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from harness.analysis.frames import grouped
+from harness.analysis.scores import Measure, Scores, metrics
+from harness.cube.storage import table
+from harness.reporting import style
+from harness.reporting.plot_trends import SEEDS
+from harness.reporting.style import Plate, plain
+from harness.reporting.summary_sheet import place
+from harness.reporting.traces import Reading, Trace, draw, mark_keys, name_steps, traces
+from harness.reporting.view import View, noise_title
+
+BUDGET = "budget (iterations)"
+CHOSEN = {"marker": "*", "markersize": 8.5, "markeredgecolor": style.INK, "markeredgewidth": 0.5}
+HINDSIGHT = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 0.7}
+
+
+def against_budget(view: View) -> Iterator[Plate]:
+    if len(view.budgets) < 2 or not traces(sweep := view.sweep()):
+        return
+    caption = (
+        f"Test scores with failures as worst. {SEEDS} A star is the budget that validation chose, "
+        "which every other figure and table uses. A ring is the best budget in hindsight: it was "
+        "found on the test cases and is not a result."
+    )
+    panels = [(place(*where), where, sweep) for where in view.places]
+    yield Plate(
+        "budget",
+        "Score against budget",
+        caption,
+        _scores(view, panels, view.columns, str(view.measure)),
+    )
+    if len(measures := view.horizons()) > 1:
+        where = (view.splits[0], min(view.scores.noise))
+        panels = [(f"horizon {one.horizon}", where, view.sweep(one)) for one in measures]
+        name = f"{view.measure.statistic} {view.measure.name}"
+        figure = _scores(view, panels, None, name)
+        yield Plate(
+            "budget_by_horizon", f"Budget at each horizon: {place(*where)}", caption, figure
+        )
+
+
+def _scores(
+    view: View,
+    contents: Sequence[tuple[str, tuple[str, float], list[Scores]]],
+    columns: int | None,
+    name: str,
+) -> Figure:
+    choices, marks, labels = table(view.cube, "choices").dropna(subset="budget"), set(), []
+    figure, panels = style.grid(len(contents), columns, height=2.1)
+    for panel, (title, (split, noise), sweep) in zip(panels, contents, strict=True):
+        lines = traces([scores.where(split, noise) for scores in sweep])
+        marks |= draw(panel, lines, view.palette, size=2.6)
+        _mark_choices(panel, view, lines, choices[choices["noise"] == noise])
+        name_steps(panel, view.budgets)
+        panel.set_title(plain(title))
+        labels += [line.label for line in lines]
+    keys = view.palette.keys(labels) + mark_keys(marks)
+    keys += [style.key("chosen on validation", color="white", **CHOSEN)]
+    keys += [style.key("best in hindsight", **HINDSIGHT)]
+    return style.finish(figure, BUDGET, name, keys)
+
+
+def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.DataFrame) -> None:
+    chosen = {run: rows["budget"] for run, rows in grouped(choices, "label", "seed")}
+    for label, seed, x, y, _ in lines:
+        is_chosen = np.isin(np.array(view.budgets)[x], chosen[label, seed])
+        best, drawn = np.argmin(view.measure.sign * y), np.clip(y, *panel.get_ylim())
+        look = {"color": view.palette.colour(label), "ls": "none", "clip_on": False, "zorder": 3}
+        panel.plot(x[is_chosen], drawn[is_chosen], **look, **CHOSEN)  # type: ignore[arg-type]
+        if np.isfinite(y[best]):
+            panel.plot(x[best], drawn[best], **look, **HINDSIGHT)  # type: ignore[arg-type]
+
+
+def failures_against_budget(view: View) -> Iterator[Plate]:
+    if len(view.budgets) > 1 and any(scores.failed.any() for scores in view.sweep()):
+        figure = _shares(view, view.measure, lambda s, at: s.failed[at].mean(), "failed cases (%)")
+        caption = f"The share of {view.splits[0]} cases that fail at each budget. {SEEDS}"
+        yield Plate("failures_by_budget", "Failures against budget", caption, figure)
+
+
+def resolved_against_budget(view: View) -> Iterator[Plate]:
+    for name in metrics(view.cube, "resolution") if len(view.budgets) > 1 else ():
+        measure = Measure.of(view.cube, name)
+        yield Plate(
+            f"resolved_{name}_by_budget",
+            f"Resolved {name} against budget",
+            f"The share of all {view.splits[0]} cases whose readout has full rank. That is needed "
+            f"for a correct readout, and is no proof of one. {SEEDS}",
+            _shares(view, measure, lambda s, at: np.isfinite(s.values[at]).mean(), "resolved (%)"),
+        )
+
+
+def _shares(view: View, measure: Measure, read: Reading, name: str) -> Figure:
+    sweep, labels = view.sweep(measure), []
+    figure, panels = style.grid(len(view.scores.noise), sharey=True)
+    for panel, noise in zip(panels, view.scores.noise, strict=True):
+        found = traces([scores.where(view.splits[0], noise) for scores in sweep], read=read)
+        lines = [t._replace(y=100 * t.y, has_failures=np.zeros(len(t.y), bool)) for t in found]
+        draw(panel, lines, view.palette, span=[0, 100], size=2.6)
+        name_steps(panel, view.budgets)
+        panel.set_title(noise_title(noise))
+        labels += [line.label for line in lines]
+    return style.finish(figure, BUDGET, name, view.palette.keys(labels))
+
+
+def training(view: View) -> Iterator[Plate]:
+    history = table(view.cube, "history")
+    column = next((name for name in ("validation", "loss") if name in history), None)
+    if column is None:
+        return
+    history = history.dropna(subset=column)
+    for name in ("problem", "noise"):
+        history = history[history[name] == history.groupby("label")[name].transform("first")]
+    if not (fits := list(grouped(history, "label", "selected"))):
+        return
+    figure, panels = style.grid(len(fits))
+    for panel, ((label, selected), rows) in zip(panels, fits, strict=True):
+        limits = style.fit_axis(panel, "y", rows[column].to_numpy())
+        colour = view.palette.colour(label)
+        for (seed,), trace in grouped(rows, "seed"):
+            x, y = trace["step"].to_numpy(), trace[column].clip(*limits).to_numpy()
+            panel.plot(x, y, color=colour, linestyle=style.DASHES[seed % len(style.DASHES)])
+            chosen = trace["chosen"].to_numpy(bool)
+            panel.plot(x[chosen], y[chosen], color=colour, ls="none", zorder=3, **CHOSEN)  # type: ignore[arg-type]
+        options = selected.strip("{}").replace('"', "")
+        width = 100 // min(len(fits), 4)
+        panel.set_title("\n".join(plain(text, width) for text in (label, options) if text))
+        measured = f"validation {rows['metric'].iloc[0]}" if column == "validation" else column
+        panel.set_ylabel(plain(measured, 26))
+    seeds = history["seed"].unique() if history["seed"].any() else []
+    keys = [style.key(f"seed {n}", linestyle=style.DASHES[n % len(style.DASHES)]) for n in seeds]
+    keys.append(style.key("checkpoint kept", color="white", **CHOSEN))
+    yield Plate(
+        "training",
+        "Training curves",
+        "Each line is one training seed, in the method's first problem and noise level. "
+        "Checkpoints are chosen on validation cases alone.",
+        style.finish(figure, "training step", keys=keys),
+    )

@@ -1,0 +1,155 @@
+"""The forecasts that were declared as examples before the run."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
+
+from harness.analysis.units import PROBLEMS_OF_A_SUITE
+from harness.cube.storage import per_problem
+from harness.reporting import style
+from harness.reporting.style import Plate, plain
+from harness.reporting.view import View, noise_title
+from harness.values import Array
+
+MOST_CHANNELS, OVERLAID, MAPS_A_ROW, MOST_MAPS = 3, 3, 4, 12
+DECLARED = "The case was declared before the run, and forecasts are of the first training seed."
+
+
+def examples(view: View) -> Iterator[Plate]:
+    cases, groups = view.scores.cases, per_problem(view.cube, "examples")
+    is_suite = cases["problem"].nunique() > PROBLEMS_OF_A_SUITE
+    for number, group in enumerate(groups if is_suite else groups[:1], 1):
+        case = min(group["example"].values, key=lambda at: view.splits.index(cases["split"][at]))
+        example = group.sel(example=case).astype(float)
+        labels = [k for k in view.order if np.isfinite(example["forecast"].sel(label=k)).any()]
+        if not labels:
+            continue
+        name = f"example_{number}" if is_suite else "example"
+        own = cases.iloc[case]
+        origin = [own["problem"]] if cases["problem"].nunique() > 1 else []
+        title = f"Example: {', '.join(dict.fromkeys([*origin, own['split'], own['group']]))}"
+        if shape := json.loads(group.attrs["grid_shape"]):
+            yield from _fields(view, example, labels[:MOST_MAPS], shape, name, title)
+            continue
+        yield _overlay(view, example, labels[:OVERLAID], name, title)
+        if number == 1 and len(labels) > OVERLAID:
+            yield _each_method(view, example.sel(noise=view.hardest[1]), labels, name, title)
+
+
+def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, title: str) -> Plate:
+    levels = sorted({min(view.scores.noise), max(view.scores.noise)})
+    channels = example["point"].values.tolist()[:MOST_CHANNELS]
+    figure, panels = style.grid(
+        (len(channels) + 1) * len(levels), len(levels), 1.05, sharex=True, sharey="row"
+    )
+    figure.set_figwidth(style.WIDTH)
+    errors = np.sqrt(np.square(example["forecast"] - example["future"]).mean("point", skipna=False))
+    errors = errors.sel(label=labels, noise=levels)  # type: ignore[attr-defined]
+    for column, noise in enumerate(levels):
+        *states, last = panels[column :: len(levels)]
+        for point, panel in enumerate(states):
+            _states(panel, view, example.sel(noise=noise).isel(point=point), labels)
+            panel.set_ylabel("" if column else plain(channels[point], 14))
+        for label in labels:
+            last.plot(
+                example["step"], errors.sel(label=label, noise=noise), **view.palette.line(label)
+            )
+        style.fit_axis(last, "y", errors.values, ticks=4)
+        last.set_ylabel("" if column else "RMS error")
+        states[0].set_title(noise_title(noise))
+    return Plate(
+        name,
+        title,
+        f"The first {len(labels)} methods of the ranking. The error is over the "
+        f"{example.sizes['point']} channels that the cube keeps. {DECLARED}",
+        style.finish(figure, "steps from the origin", keys=_keys(view, labels)),
+    )
+
+
+def _each_method(
+    view: View, example: xr.Dataset, labels: list[str], name: str, title: str
+) -> Plate:
+    figure, panels = style.grid(len(labels), height=1.1, sharex=True, sharey=True)
+    for panel, label in zip(panels, labels, strict=True):
+        _states(panel, view, example.isel(point=0), [label])
+        panel.set_title(plain(label, 26))
+    return Plate(
+        f"{name}_by_method",
+        f"{title}, {noise_title(view.hardest[1])}, each method",
+        f"The axis is fitted to the truth, so a forecast that diverges leaves it. {DECLARED}",
+        style.finish(figure, "steps from the origin", example["point"].values[0], _keys(view, [])),
+    )
+
+
+def _keys(view: View, labels: list[str]) -> list:
+    context = style.key("observed context", linestyle="-", color=style.GREY, linewidth=0.7)
+    truth = style.key(view.cube.attrs["future"], linestyle="-", color="#c8c8c8", linewidth=2.4)
+    truth.set_label("future" if view.cube.attrs["future"] == "observed" else "truth")
+    return [context, truth, *view.palette.keys(labels, points=False)]
+
+
+def _states(panel: Axes, view: View, example: xr.Dataset, labels: list[str]) -> None:
+    context, future = example["context"].values, example["future"].values
+    known = np.r_[context, future]
+    margin = 0.25 * np.ptp(known) or 1
+    low, high = known.min() - margin, known.max() + margin
+    panel.plot(example["context_step"], context, color=style.GREY, linewidth=0.7)
+    panel.plot(example["step"], future, color="#c8c8c8", linewidth=2.4)
+    for label in labels:
+        forecast = example["forecast"].sel(label=label).values
+        forecast = forecast.clip(low - 100 * margin, high + 100 * margin)
+        panel.plot(example["step"], forecast, linewidth=0.9, **view.palette.line(label))
+    panel.axvline(0, color=style.GREY, linewidth=0.5)
+    panel.set_ylim(low, high)
+    panel.locator_params(nbins=4)
+
+
+def _fields(
+    view: View, example: xr.Dataset, labels: list[str], shape: list[int], name: str, title: str
+) -> Iterator[Plate]:
+    """A line's whole future, or a plane's last frame."""
+    noise, steps = view.hardest[1], example["step"].values
+
+    def picture(values: Array) -> Array:
+        return values if len(shape) == 1 else values[-1].reshape(shape)
+
+    truth = picture(example["future"].values)
+    forecasts = [picture(example["forecast"].sel(label=k, noise=noise).values) for k in labels]
+    low, high = np.nanmin(truth), np.nanmax(truth)
+    is_signed, reach = low < 0 < high, max(-low, high)
+    norm = colors.Normalize(-reach, reach) if is_signed else colors.Normalize(low, high)
+    cmap = colormaps["RdBu_r" if is_signed else "viridis"].with_extremes(bad="#bdbdbd")
+    error_norm = colors.LogNorm(1e-4 * ((high - low) or 1), (high - low) or 1, clip=True)
+    error_cmap = colormaps["magma_r"].with_extremes(bad="#bdbdbd")
+    extent = (0, 1, steps[0] - 0.5, steps[-1] + 0.5) if len(shape) == 1 else (0, 1, 0, 1)
+    look = {"origin": "lower", "aspect": "auto", "extent": extent, "interpolation": "none"}
+    for part, start in enumerate(range(0, len(labels), MAPS_A_ROW), 1):
+        some = list(zip(labels, forecasts, strict=True))[start : start + MAPS_A_ROW]
+        columns = len(some) + 1
+        figure, panels = style.grid(2 * columns, columns, 1.55, sharex=True, sharey=True)
+        top, (corner, *bottom) = panels[:columns], panels[columns:]
+        for panel, (label, field) in zip(top, [("truth", truth), *some], strict=True):
+            image = panel.imshow(field, cmap, norm, **look)  # type: ignore[arg-type]
+            panel.set_title(plain(label, 100 // columns - 2), fontsize=7)
+        for panel, (_, field) in zip(bottom, some, strict=True):
+            error = np.maximum(abs(field - truth), error_norm.vmin)  # type: ignore[arg-type]
+            error_image = panel.imshow(error, error_cmap, error_norm, **look)  # type: ignore[arg-type]
+        corner.remove()
+        top[0].set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+        top[0].tick_params(labelbottom=True)
+        bottom[0].tick_params(labelleft=True)
+        figure.colorbar(image, ax=top[-1], label="state", extend="both")
+        figure.colorbar(error_image, ax=bottom[-1], label="absolute error", extend="both")
+        shown = "Every step" if len(shape) == 1 else f"Step {steps[-1]}"
+        axes = ("position", "step") if len(shape) == 1 else ("second axis", "first axis")
+        yield Plate(
+            f"{name}_maps_{part}",
+            f"{title}, {noise_title(noise)}",
+            f"{shown} of the truth and the forecasts, on the truth's colour scale, with the error "
+            f"below. The grid is thinned, and grey marks no value. {DECLARED}",
+            style.finish(figure, f"{axes[0]} (share of the domain)", axes[1]),
+        )

@@ -1,0 +1,208 @@
+"""What a forecast says about the system: residuals, spectra, parameters and equations."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps, colors, ticker
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+
+from harness.analysis.equations import equations
+from harness.analysis.frames import grouped
+from harness.analysis.residuals import partings
+from harness.analysis.scores import Measure, metrics
+from harness.reporting import style
+from harness.reporting.style import Plate, plain
+from harness.reporting.summary_sheet import place
+from harness.reporting.view import View, noise_title, own_scores, runs
+from harness.values import Array
+
+DOTS = {"markersize": 1.9, "markeredgewidth": 0, "alpha": 0.75, "rasterized": True}
+MOST_TERMS, MOST_CHANNELS, MOST_TRUTHS = 20, 5, 40
+
+
+def residuals(view: View) -> Iterator[Plate]:
+    split, noise = where = view.hardest
+    for name in metrics(view.cube, "residual"):
+        fit, score = view.at(name).where(*where), view.scores.where(*where)
+        counts = partings(view.cube, name, view.measure)
+        counts = counts[(counts["split"] == split) & (counts["noise"] == noise)]
+        swept = counts[counts["seed"] == 0].set_index("label")
+        direct = [
+            label
+            for label in view.order
+            if label not in swept.index and np.isfinite(own_scores(fit, label)).any()
+        ]
+        if not (len(swept) or direct):
+            continue
+        figure, panels = style.grid(len(swept) + bool(direct), height=2.1)
+        shown = (
+            np.unique(np.linspace(0, len(view.budgets) - 1, 3).astype(int)) if len(swept) else []
+        )
+        looks = [{"color": c, "marker": "o"} for c in ("#c4c4c4", "#7d7d7d", "black")]
+        fits, scores = view.sweep(Measure.of(view.cube, name)), view.sweep()
+        for panel, (label, row) in zip(panels, swept.iterrows(), strict=False):
+            pairs = [
+                [own_scores(side[at].where(*where), str(label)) for side in (fits, scores)]
+                for at in shown
+            ]
+            _scatter(panel, pairs, looks)
+            parted = f"{row['parted']} of {row['pairs']} part, {row['start']} → {row['end']}"
+            panel.set_title(f"{plain(str(label), 26)}\n{parted}")
+        if direct:
+            pairs = [[own_scores(fit, label), own_scores(score, label)] for label in direct]
+            _scatter(panels[-1], pairs, [view.palette.point(label) for label in direct])
+            panels[-1].set_title("other methods" if len(swept) else plain(place(*where)))
+        keys = [style.key(f"budget {view.budgets[at]}", **looks[n]) for n, at in enumerate(shown)]
+        keys += view.palette.keys(direct, lines=False)
+        yield Plate(
+            f"residual_{name}",
+            f"Context residual against future error: {place(*where)}",
+            "Each dot is a case that has both numbers, for the first training seed. The two part "
+            "when the residual falls while the forecast gets worse; titles count such cases "
+            "between two budgets.",
+            style.finish(figure, name, view.measure.name, keys),
+        )
+
+
+def _scatter(panel: Axes, pairs: list[list[Array]], looks: list[dict]) -> None:
+    points = np.concatenate(pairs, axis=1)
+    points = points[:, np.isfinite(points).all(0)]
+    style.fit_axis(panel, "x", points[0], ticks=4)
+    style.fit_axis(panel, "y", points[1])
+    for (x, y), look in zip(pairs, looks, strict=False):
+        panel.plot(x, y, **look | DOTS | {"linestyle": "none"})
+
+
+def resolution(view: View) -> Iterator[Plate]:
+    for name in metrics(view.cube, "resolution"):
+        companion = view.cube[name].attrs["companion"]
+        scores, split = view.at(name), view.splits[0]
+        cases = (scores.cases["split"] == split).to_numpy()
+        if not companion or np.isnan(ranks := view.cube.dataset[companion].values).all():
+            continue
+        levels = np.unique(ranks[np.isfinite(ranks)])
+        norm = colors.Normalize(levels[0] - 0.5, levels[-1] + 0.5)
+        scale = ScalarMappable(norm, colormaps["cividis_r"].resampled(int(np.ptp(levels)) + 1))
+        rows = [scores.labels.index(label) for label in view.order]
+        figure, panels = style.grid(
+            len(scores.noise), height=style.row_height(view.order), sharey=True
+        )
+        style.name_rows(panels, view.order)
+        for level, panel in enumerate(panels):
+            own, left = ranks[rows, 0, level][:, cases], np.zeros(len(rows))
+            for rank in levels[::-1]:
+                shares = 100 * (own == rank).mean(1)
+                some = np.flatnonzero(shares)
+                panel.barh(some, shares[some], 0.7, left[some], color=scale.to_rgba(rank))
+                left += shares
+            for row, values in enumerate(scores.values[rows, 0, level][:, cases]):
+                style.beside(panel, row, f"{np.isfinite(values).sum()}/{len(values)}")
+            panel.set(xlim=(0, 100), xticks=[0, 50, 100])
+            panel.set_title(noise_title(scores.noise[level]))
+        bar = figure.colorbar(scale, ax=panels, label=plain(companion), aspect=35, pad=0.02)
+        bar.locator = ticker.MaxNLocator(integer=True)
+        yield Plate(
+            f"resolved_{name}",
+            f"Resolved ranks: {name}",
+            f"The rank of the readout from each {split} forecast, for the first training seed. "
+            "Counts on the right are the cases that are resolved, which takes full rank. A bar "
+            "falls short where forecasts failed.",
+            style.finish(figure, f"{split} cases (%)"),
+        )
+
+
+def parameters(view: View) -> Iterator[Plate]:
+    for name in metrics(view.cube, "readout"):
+        scores, companion = view.at(name), view.cube[name].attrs["companion"]
+        shown = [run for run in runs(scores) if np.isfinite(scores.values[run[2][:2]]).any()]
+        if not (companion and shown):
+            continue
+        truths = view.cube.dataset[companion].values
+        figure, panels = style.grid(len(scores.noise), sharex=True, sharey=True, height=2.3)
+        drawn = []
+        for level, panel in enumerate(panels):
+            for label, seed, (position, _, _) in shown:
+                at = (position, seed, level)
+                medians = pd.Series(scores.values[at]).groupby(truths[at]).median().dropna()
+                look = DOTS if len(medians) > MOST_TRUTHS else {"markerfacecolor": "none"}
+                panel.plot(medians.index, medians, **view.palette.point(label) | look)
+                drawn.append(medians)
+            panel.set_title(noise_title(scores.noise[level]))
+        found = pd.concat(drawn)
+        true, estimated = found.index.to_numpy(), found.to_numpy()
+        for panel in panels:
+            diagonal = np.linspace(*(limits := style.fit_axis(panel, "x", true, 4)), 200)
+            if panel.get_xscale() == "log":
+                diagonal = np.geomspace(*limits, 200)
+            panel.plot(diagonal, diagonal, color=style.INK, linewidth=0.6, zorder=0)
+            _signed_axis(panel, np.r_[true, estimated], true)
+        keys = view.palette.keys((label for label, _, _ in shown), lines=False)
+        yield Plate(
+            f"readout_{name}",
+            f"Readout against the truth: {name}",
+            f"{view.cube[name].attrs['long_name']} Each mark is the median, unclipped, over the "
+            "cases that share a true value, for one training seed.",
+            style.finish(
+                figure,
+                f"true {name}",
+                f"estimated {name}",
+                [*keys, style.key("truth", linestyle="-", linewidth=0.6)],
+            ),
+        )
+
+
+def _signed_axis(panel: Axes, values: Array, true: Array) -> None:
+    """Logarithmic in both directions, where estimates of a wide range go negative."""
+    if panel.get_xscale() != "log" or values.min() > 0:
+        style.fit_axis(panel, "y", values)
+        return
+    threshold = 10 ** np.floor(np.log10(true[true > 0].min()))
+    panel.set_yscale("symlog", linthresh=threshold, linscale=1.5)
+    panel.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
+    panel.yaxis.set(major_formatter=style.tick_text, minor_locator=ticker.NullLocator())
+    panel.set_ylim(2 * min(values.min(), -threshold), 2 * values.max())
+    panel.grid(axis="y")
+
+
+def coefficients(view: View) -> Iterator[Plate]:
+    found = equations(view.cube, noise=view.hardest[1]).query("seed == 0")
+    if found.empty:
+        return
+    problem = found["problem"].iloc[0]
+    found = found[found["problem"] == problem]
+    values = pd.DataFrame(found["coefficients"].tolist(), found.index).fillna(0.0)
+    values = values.replace([np.inf, -np.inf], np.nan)
+    if not (largest := values.abs().max().max()) > 0:
+        return
+    values = values.loc[:, values.columns.isin(values.abs().max().nlargest(MOST_TERMS).index)]
+    channels, labels = (
+        list(grouped(found, "channel"))[:MOST_CHANNELS],
+        found["label"].unique().tolist(),
+    )
+    figure, panels = style.grid(len(channels), 1, style.row_height(labels) - 0.1, sharex=True)
+    figure.set_figwidth(style.WIDTH)
+    threshold = 10 ** np.floor(np.log10(largest) - 3)
+    norm = colors.SymLogNorm(threshold, vmin=-largest, vmax=largest)
+    for panel, ((channel,), rows) in zip(panels, channels, strict=True):
+        cells = np.ma.masked_equal(values.loc[rows.index].to_numpy(), 0)
+        edges = (np.arange(size + 1) - 0.5 for size in cells.shape[::-1])
+        mesh = panel.pcolormesh(*edges, cells, cmap="RdBu_r", norm=norm, ec="white", lw=0.5)
+        for row, column in np.argwhere(np.ma.filled(abs(cells) >= 0.01 * largest, False)):
+            text = f"{cells[row, column]:.3g}".replace("-", "−")
+            panel.text(column, row, text, ha="center", va="center", fontsize=5.5, color="white")
+        style.name_rows([panel], rows["label"].tolist())
+        panel.set_title(plain(f"d{channel}/dt", 60))
+    terms = [plain(term, 18) for term in values.columns]
+    panels[-1].set_xticks(range(len(terms)), terms, rotation=60, ha="right", rotation_mode="anchor")
+    bar = figure.colorbar(mesh, ax=panels, label="coefficient", aspect=35, pad=0.02)
+    bar.formatter = ticker.FuncFormatter(style.tick_text)
+    bar.minorticks_off()
+    yield Plate(
+        "equations",
+        f"Identified equations: {place(problem, view.hardest[1])}",
+        f"Coefficients of up to {MOST_TERMS} of the largest terms, in up to {MOST_CHANNELS} "
+        "channels. A blank cell is exactly zero. A method that fits each context shows its first.",
+        style.finish(figure, "term"),
+    )
