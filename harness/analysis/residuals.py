@@ -32,7 +32,9 @@ def partings(cube: xr.DataTree, residual: str, measure: Measure) -> pd.DataFrame
         paired = np.isfinite(fit) & np.isfinite(loss)
         parted = paired & (fit < 0) & (measure.sign * loss > 0)
         first = scores[0]
-        for seed, level in np.argwhere(paired.any(-1)).tolist():
+        for seed, level in np.argwhere(
+            np.isfinite(sweep[residual].values[label]).any((-2, -1))
+        ).tolist():
             for split in first.splits:
                 cases = (seed, level, (first.cases["split"] == split).to_numpy())
                 where = (first.labels[label], seed, split, first.noise[level])

@@ -35,8 +35,8 @@ class Fold(NamedTuple):
 
 
 def folds(view: View) -> Iterator[tuple[str, Fold]]:
-    scores = [*summary_tables(view.summary), *summary_notes(view.summary)]
-    yield "Accuracy", Fold("Scores, quartiles and failures", list(scores))
+    scores: list[str | Table] = [*summary_tables(view.summary), *summary_notes(view.summary)]
+    yield "Accuracy", Fold("Scores, quartiles and failures", scores)
     yield "Accuracy", Fold("Every metric", list(_every_metric(view)))
     yield "Accuracy", Fold("Every problem", list(_every_problem(view)))
     yield "Computation", Fold("Choices made on validation", list(_choices(view)))

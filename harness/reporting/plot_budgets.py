@@ -1,6 +1,7 @@
 """What more iterations buy: figures from the budget sweep."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,18 @@ from harness.reporting.traces import Reading, Trace, draw, mark_keys, name_steps
 from harness.reporting.view import View, noise_title
 
 BUDGET = "budget (iterations)"
-CHOSEN = {"marker": "*", "markersize": 8.5, "markeredgecolor": style.INK, "markeredgewidth": 0.5}
-HINDSIGHT = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 0.7}
+CHOSEN: dict[str, Any] = {
+    "marker": "*",
+    "markersize": 8.5,
+    "markeredgecolor": style.INK,
+    "markeredgewidth": 0.5,
+}
+HINDSIGHT: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 9,
+    "markerfacecolor": "none",
+    "markeredgewidth": 0.7,
+}
 
 
 def against_budget(view: View) -> Iterator[Plate]:
@@ -73,10 +84,15 @@ def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.D
     for label, seed, x, y, _ in lines:
         is_chosen = np.isin(np.array(view.budgets)[x], chosen[label, seed])
         best, drawn = np.argmin(view.measure.sign * y), np.clip(y, *panel.get_ylim())
-        look = {"color": view.palette.colour(label), "ls": "none", "clip_on": False, "zorder": 3}
-        panel.plot(x[is_chosen], drawn[is_chosen], **look, **CHOSEN)  # type: ignore[arg-type]
+        look: dict[str, Any] = {
+            "color": view.palette.colour(label),
+            "ls": "none",
+            "clip_on": False,
+            "zorder": 3,
+        }
+        panel.plot(x[is_chosen], drawn[is_chosen], **look, **CHOSEN)
         if np.isfinite(y[best]):
-            panel.plot(x[best], drawn[best], **look, **HINDSIGHT)  # type: ignore[arg-type]
+            panel.plot(x[best], drawn[best], **look, **HINDSIGHT)
 
 
 def failures_against_budget(view: View) -> Iterator[Plate]:
@@ -122,14 +138,20 @@ def training(view: View) -> Iterator[Plate]:
     if not (fits := list(grouped(history, "label", "selected"))):
         return
     figure, panels = style.grid(len(fits))
+    marks = set()
     for panel, ((label, selected), rows) in zip(panels, fits, strict=True):
         limits = style.fit_axis(panel, "y", rows[column].to_numpy())
         colour = view.palette.colour(label)
         for (seed,), trace in grouped(rows, "seed"):
-            x, y = trace["step"].to_numpy(), trace[column].clip(*limits).to_numpy()
-            panel.plot(x, y, color=colour, linestyle=style.DASHES[seed % len(style.DASHES)])
+            x, y = trace["step"].to_numpy(), trace[column].to_numpy()
+            drawn = y.clip(*limits)
+            dashes = style.DASHES[seed % len(style.DASHES)]
+            panel.plot(x, np.where(y == drawn, y, np.nan), color=colour, linestyle=dashes)
+            if (beyond := y != drawn).any():
+                panel.plot(x[beyond], drawn[beyond], "^", color=colour, clip_on=False)
+                marks.add("beyond")
             chosen = trace["chosen"].to_numpy(bool)
-            panel.plot(x[chosen], y[chosen], color=colour, ls="none", zorder=3, **CHOSEN)  # type: ignore[arg-type]
+            panel.plot(x[chosen], drawn[chosen], color=colour, ls="none", zorder=3, **CHOSEN)
         options = selected.strip("{}").replace('"', "")
         width = 100 // min(len(fits), 4)
         panel.set_title("\n".join(plain(text, width) for text in (label, options) if text))
@@ -137,7 +159,7 @@ def training(view: View) -> Iterator[Plate]:
         panel.set_ylabel(plain(measured, 26))
     seeds = history["seed"].unique() if history["seed"].any() else []
     keys = [style.key(f"seed {n}", linestyle=style.DASHES[n % len(style.DASHES)]) for n in seeds]
-    keys.append(style.key("checkpoint kept", color="white", **CHOSEN))
+    keys += [style.key("checkpoint kept", color="white", **CHOSEN), *mark_keys(marks)]
     yield Plate(
         "training",
         "Training curves",

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -16,6 +17,8 @@ from harness.reporting.view import View, noise_title
 from harness.values import Array
 
 MOST_CHANNELS, OVERLAID, MAPS_A_ROW, MOST_MAPS = 3, 3, 4, 12
+FINEST_ERROR = 1e-4
+TRUTH: dict[str, Any] = {"color": "black", "linestyle": "-", "linewidth": 0.6, "zorder": 3}
 DECLARED = "The case was declared before the run, and forecasts are of the first training seed."
 
 
@@ -43,12 +46,10 @@ def examples(view: View) -> Iterator[Plate]:
 def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, title: str) -> Plate:
     levels = sorted({min(view.scores.noise), max(view.scores.noise)})
     channels = example["point"].values.tolist()[:MOST_CHANNELS]
-    figure, panels = style.grid(
-        (len(channels) + 1) * len(levels), len(levels), 1.05, sharex=True, sharey="row"
-    )
+    figure, panels = style.grid((len(channels) + 1) * len(levels), len(levels), 1.05, sharex=True)
     figure.set_figwidth(style.WIDTH)
-    errors = np.sqrt(np.square(example["forecast"] - example["future"]).mean("point", skipna=False))
-    errors = errors.sel(label=labels, noise=levels)  # type: ignore[attr-defined]
+    squares = (example["forecast"].sel(label=labels) - example["future"]) ** 2
+    errors = squares.mean("point", skipna=False) ** 0.5
     for column, noise in enumerate(levels):
         *states, last = panels[column :: len(levels)]
         for point, panel in enumerate(states):
@@ -58,7 +59,7 @@ def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, titl
             last.plot(
                 example["step"], errors.sel(label=label, noise=noise), **view.palette.line(label)
             )
-        style.fit_axis(last, "y", errors.values, ticks=4)
+        style.fit_axis(last, "y", errors.sel(noise=noise).values, ticks=4)
         last.set_ylabel("" if column else "RMS error")
         states[0].set_title(noise_title(noise))
     return Plate(
@@ -80,15 +81,16 @@ def _each_method(
     return Plate(
         f"{name}_by_method",
         f"{title}, {noise_title(view.hardest[1])}, each method",
-        f"The axis is fitted to the truth, so a forecast that diverges leaves it. {DECLARED}",
+        "The axis is fitted to the truth, and a forecast ends once it is far away. " + DECLARED,
         style.finish(figure, "steps from the origin", example["point"].values[0], _keys(view, [])),
     )
 
 
 def _keys(view: View, labels: list[str]) -> list:
     context = style.key("observed context", linestyle="-", color=style.GREY, linewidth=0.7)
-    truth = style.key(view.cube.attrs["future"], linestyle="-", color="#c8c8c8", linewidth=2.4)
-    truth.set_label("future" if view.cube.attrs["future"] == "observed" else "truth")
+    truth = style.key(
+        "observed future" if view.cube.attrs["future"] == "observed" else "truth", **TRUTH
+    )
     return [context, truth, *view.palette.keys(labels, points=False)]
 
 
@@ -98,11 +100,13 @@ def _states(panel: Axes, view: View, example: xr.Dataset, labels: list[str]) -> 
     margin = 0.25 * np.ptp(known) or 1
     low, high = known.min() - margin, known.max() + margin
     panel.plot(example["context_step"], context, color=style.GREY, linewidth=0.7)
-    panel.plot(example["step"], future, color="#c8c8c8", linewidth=2.4)
-    for label in labels:
+    panel.plot(example["step"], future, **TRUTH)
+    for label, width in zip(labels, np.linspace(2.4, 1.4, OVERLAID)[-len(labels) :], strict=True):
         forecast = example["forecast"].sel(label=label).values
-        forecast = forecast.clip(low - 100 * margin, high + 100 * margin)
-        panel.plot(example["step"], forecast, linewidth=0.9, **view.palette.line(label))
+        # A forecast that swings ever wider would paint the panel over.
+        is_gone = np.r_[False, (abs(forecast - known.mean()) > 3 * (high - low)).cumsum()[:-1] > 0]
+        drawn = np.where(is_gone, np.nan, forecast.clip(low - 100 * margin, high + 100 * margin))
+        panel.plot(example["step"], drawn, linewidth=width, **view.palette.line(label))
     panel.axvline(0, color=style.GREY, linewidth=0.5)
     panel.set_ylim(low, high)
     panel.locator_params(nbins=4)
@@ -123,21 +127,27 @@ def _fields(
     is_signed, reach = low < 0 < high, max(-low, high)
     norm = colors.Normalize(-reach, reach) if is_signed else colors.Normalize(low, high)
     cmap = colormaps["RdBu_r" if is_signed else "viridis"].with_extremes(bad="#bdbdbd")
-    error_norm = colors.LogNorm(1e-4 * ((high - low) or 1), (high - low) or 1, clip=True)
+    floor = FINEST_ERROR * ((high - low) or 1)
+    error_norm = colors.LogNorm(floor, floor / FINEST_ERROR, clip=True)
     error_cmap = colormaps["magma_r"].with_extremes(bad="#bdbdbd")
     extent = (0, 1, steps[0] - 0.5, steps[-1] + 0.5) if len(shape) == 1 else (0, 1, 0, 1)
-    look = {"origin": "lower", "aspect": "auto", "extent": extent, "interpolation": "none"}
+    look: dict[str, Any] = {
+        "origin": "lower",
+        "aspect": "auto",
+        "extent": extent,
+        "interpolation": "none",
+    }
     for part, start in enumerate(range(0, len(labels), MAPS_A_ROW), 1):
         some = list(zip(labels, forecasts, strict=True))[start : start + MAPS_A_ROW]
         columns = len(some) + 1
         figure, panels = style.grid(2 * columns, columns, 1.55, sharex=True, sharey=True)
         top, (corner, *bottom) = panels[:columns], panels[columns:]
         for panel, (label, field) in zip(top, [("truth", truth), *some], strict=True):
-            image = panel.imshow(field, cmap, norm, **look)  # type: ignore[arg-type]
+            image = panel.imshow(field, cmap, norm, **look)
             panel.set_title(plain(label, 100 // columns - 2), fontsize=7)
         for panel, (_, field) in zip(bottom, some, strict=True):
-            error = np.maximum(abs(field - truth), error_norm.vmin)  # type: ignore[arg-type]
-            error_image = panel.imshow(error, error_cmap, error_norm, **look)  # type: ignore[arg-type]
+            error = np.maximum(abs(field - truth), floor)
+            error_image = panel.imshow(error, error_cmap, error_norm, **look)
         corner.remove()
         top[0].set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         top[0].tick_params(labelbottom=True)

@@ -1,6 +1,7 @@
 """Who leads, and who fails."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def ranking(comparison: pd.DataFrame, palette: Palette) -> Iterator[Plate]:
         style.name_rows(panels, names)
         for panel, ((noise,), some) in zip(panels, levels, strict=True):
             panel.set_title(noise_title(noise))
-            _forest(panel, some, positions, palette, 5 if len(levels) < 3 else 4)
+            _forest(panel, some, positions, palette, 6 if len(levels) < 3 else 4)
         for tick, position in zip(panels[0].get_yticklabels(), range(len(names)), strict=False):
             if position not in positions.values():
                 tick.set(fontweight="bold", color=style.GREY)
@@ -47,7 +48,7 @@ def ranking(comparison: pd.DataFrame, palette: Palette) -> Iterator[Plate]:
             f"ranking_{split}",
             f"Ranking: {split}",
             f"The {measure}, with failures as worst, and its 95% interval. Methods are in order "
-            "of their mean rank over the panels; several marks in a row are training seeds. "
+            "of rank at the highest noise level; several marks in a row are training seeds. "
             "Counts on the right are failed forecasts, and an arrow is a score beyond the axis. "
             "Overlapping intervals can hide a clear paired difference: see the table.",
             style.finish(figure, x=f"{split}: {described(measure)}"),
@@ -60,9 +61,8 @@ def _rows(rows: pd.DataFrame) -> tuple[list[str], dict[str, int]]:
     for (track,), some in grouped(rows, "track"):
         if rows["track"].nunique() > 1:
             names.append(f"track: {track}")
-        for label in (
-            some.groupby("label", sort=False)["rank"].mean().sort_values(kind="stable").index
-        ):
+        by_rank = some.sort_values(["noise", "rank"], ascending=[False, True], kind="stable")
+        for label in by_rank["label"].unique():
             positions[label] = len(names)
             names.append(label)
     return names, positions
@@ -80,13 +80,15 @@ def _forest(
             y = positions[label] + 0.75 * ((row.seed + 0.5) / len(seeds) - 0.5)
             ends = np.clip([row.score_low, row.score_high], low, high)
             panel.plot(ends, [y, y], color=palette.colour(label), solid_capstyle="butt")
-            point = palette.point(label) | {"markersize": 4 if len(seeds) == 1 else 2.4}
+            point = palette.point(label)
+            point["markersize"] = 4 if len(seeds) == 1 else 2.4
             if not low <= row.score <= high:
                 point["marker"] = ">" if row.score > high else "<"
             panel.plot(np.clip(row.score, low, high), y, **point, clip_on=False, in_layout=False)
         panel.axhline(positions[label], color=style.FAINT, linewidth=0.4, zorder=0)
-        if failures := seeds["failures"].sum():
-            style.beside(panel, positions[label], f"{failures}/{seeds['total'].sum()}")
+        if seeds["failures"].any():
+            counts = "–".join(map(str, sorted({seeds["failures"].min(), seeds["failures"].max()})))
+            style.beside(panel, positions[label], f"{counts}/{seeds['total'].iloc[0]}")
 
 
 def problem_ranks(view: View) -> Iterator[Plate]:
@@ -135,10 +137,15 @@ def failures(view: View) -> Iterator[Plate]:
         left = np.zeros(len(failing))
         for kind, (colour, hatch) in FAILURES.items():
             if (shares := 100 * (status == kind).mean(1)).any():
-                look = {"facecolor": colour, "hatch": hatch, "edgecolor": style.INK, "lw": 0.3}
+                look: dict[str, Any] = {
+                    "facecolor": colour,
+                    "hatch": hatch,
+                    "edgecolor": style.INK,
+                    "lw": 0.3,
+                }
                 rows = np.flatnonzero(shares)
-                panel.barh(rows, shares[rows], 0.62, left[rows], **look)  # type: ignore[arg-type]
-                found[kind] = Patch(label=kind.name, **look)  # type: ignore[arg-type]
+                panel.barh(rows, shares[rows], 0.62, left[rows], **look)
+                found[kind] = Patch(label=kind.name, **look)
                 left += shares
         for row, count in enumerate(np.count_nonzero(status, axis=1)):
             style.beside(panel, row, f"{count}/{status.shape[1]}")

@@ -1,6 +1,8 @@
 """What a forecast says about the system: residuals, spectra, parameters and equations."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +18,11 @@ from harness.reporting import style
 from harness.reporting.style import Plate, plain
 from harness.reporting.summary_sheet import place
 from harness.reporting.view import View, noise_title, own_scores, runs
+from harness.results import QUARTILES
 from harness.values import Array
 
-DOTS = {"markersize": 1.9, "markeredgewidth": 0, "alpha": 0.75, "rasterized": True}
+DOTS: dict[str, Any] = {"markersize": 1.9, "markeredgewidth": 0, "alpha": 0.75, "rasterized": True}
+IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 5.5, "in_layout": False}
 MOST_TERMS, MOST_CHANNELS, MOST_TRUTHS = 20, 5, 40
 
 
@@ -37,22 +41,25 @@ def residuals(view: View) -> Iterator[Plate]:
         if not (len(swept) or direct):
             continue
         figure, panels = style.grid(len(swept) + bool(direct), height=2.1)
-        shown = (
-            np.unique(np.linspace(0, len(view.budgets) - 1, 3).astype(int)) if len(swept) else []
-        )
-        looks = [{"color": c, "marker": "o"} for c in ("#c4c4c4", "#7d7d7d", "black")]
+        last = len(view.budgets) - 1
+        shown = sorted({0, last // 2, last}) if len(swept) else []
+        looks: list[dict[str, Any]] = [
+            {"color": c, "marker": "o"} for c in ("#c4c4c4", "#7d7d7d", "black")
+        ]
         fits, scores = view.sweep(Measure.of(view.cube, name)), view.sweep()
         for panel, (label, row) in zip(panels, swept.iterrows(), strict=False):
             pairs = [
                 [own_scores(side[at].where(*where), str(label)) for side in (fits, scores)]
                 for at in shown
             ]
-            _scatter(panel, pairs, looks)
-            parted = f"{row['parted']} of {row['pairs']} part, {row['start']} → {row['end']}"
+            _fit(panel, np.concatenate(pairs, axis=1))
+            for pair, look in zip(pairs, looks, strict=False):
+                panel.plot(*pair, **look, **DOTS, linestyle="none")
+            parted = f"{row['parted']} of {row['pairs']} part ({row['start']} → {row['end']})"
             panel.set_title(f"{plain(str(label), 26)}\n{parted}")
         if direct:
             pairs = [[own_scores(fit, label), own_scores(score, label)] for label in direct]
-            _scatter(panels[-1], pairs, [view.palette.point(label) for label in direct])
+            _crosses(panels[-1], view, dict(zip(direct, pairs, strict=True)))
             panels[-1].set_title("other methods" if len(swept) else plain(place(*where)))
         keys = [style.key(f"budget {view.budgets[at]}", **looks[n]) for n, at in enumerate(shown)]
         keys += view.palette.keys(direct, lines=False)
@@ -61,18 +68,27 @@ def residuals(view: View) -> Iterator[Plate]:
             f"Context residual against future error: {place(*where)}",
             "Each dot is a case that has both numbers, for the first training seed. The two part "
             "when the residual falls while the forecast gets worse; titles count such cases "
-            "between two budgets.",
+            "between two budgets. Methods without a budget are medians, with quartiles as bars.",
             style.finish(figure, name, view.measure.name, keys),
         )
 
 
-def _scatter(panel: Axes, pairs: list[list[Array]], looks: list[dict]) -> None:
-    points = np.concatenate(pairs, axis=1)
+def _fit(panel: Axes, points: Array) -> None:
     points = points[:, np.isfinite(points).all(0)]
     style.fit_axis(panel, "x", points[0], ticks=4)
     style.fit_axis(panel, "y", points[1])
-    for (x, y), look in zip(pairs, looks, strict=False):
-        panel.plot(x, y, **look | DOTS | {"linestyle": "none"})
+
+
+def _crosses(panel: Axes, view: View, pairs: dict[str, list[Array]]) -> None:
+    drawn = [np.empty((2, 0))]
+    for label, pair in pairs.items():
+        if (both := np.isfinite(pair).all(0)).any():
+            x, y = quartiles = np.quantile(np.array(pair)[:, both], QUARTILES, axis=1).T
+            bars = {"color": view.palette.colour(label), "linewidth": 0.7}
+            panel.plot(x, [y[1]] * 3, [x[1]] * 3, y, **bars)  # type: ignore[arg-type]
+            panel.plot(x[1], y[1], **view.palette.point(label), zorder=3)
+            drawn.append(quartiles)
+    _fit(panel, np.concatenate(drawn, axis=1))
 
 
 def resolution(view: View) -> Iterator[Plate]:
@@ -95,7 +111,19 @@ def resolution(view: View) -> Iterator[Plate]:
             for rank in levels[::-1]:
                 shares = 100 * (own == rank).mean(1)
                 some = np.flatnonzero(shares)
-                panel.barh(some, shares[some], 0.7, left[some], color=scale.to_rgba(rank))
+                panel.barh(
+                    some,
+                    shares[some],
+                    0.75,
+                    left[some],
+                    color=scale.to_rgba(rank),
+                    ec="white",
+                    lw=0.4,
+                )
+                ink = "white" if norm(rank) > 0.4 else style.INK
+                for row in np.flatnonzero(shares > 12).tolist():
+                    middle = left[row] + shares[row] / 2
+                    panel.text(middle, row, f"{rank:g}", color=ink, **IN_CELL)
                 left += shares
             for row, values in enumerate(scores.values[rows, 0, level][:, cases]):
                 style.beside(panel, row, f"{np.isfinite(values).sum()}/{len(values)}")
@@ -133,9 +161,10 @@ def parameters(view: View) -> Iterator[Plate]:
         found = pd.concat(drawn)
         true, estimated = found.index.to_numpy(), found.to_numpy()
         for panel in panels:
-            diagonal = np.linspace(*(limits := style.fit_axis(panel, "x", true, 4)), 200)
-            if panel.get_xscale() == "log":
-                diagonal = np.geomspace(*limits, 200)
+            low, high = style.fit_axis(panel, "x", true, 4)
+            diagonal = (np.geomspace if panel.get_xscale() == "log" else np.linspace)(
+                low, high, 200
+            )
             panel.plot(diagonal, diagonal, color=style.INK, linewidth=0.6, zorder=0)
             _signed_axis(panel, np.r_[true, estimated], true)
         keys = view.palette.keys((label for label, _, _ in shown), lines=False)
@@ -159,11 +188,16 @@ def _signed_axis(panel: Axes, values: Array, true: Array) -> None:
         style.fit_axis(panel, "y", values)
         return
     threshold = 10 ** np.floor(np.log10(true[true > 0].min()))
-    panel.set_yscale("symlog", linthresh=threshold, linscale=1.5)
+    decades = np.log10(np.maximum([-values.min(), values.max()], threshold) / threshold).sum()
+    panel.set_yscale("symlog", linthresh=threshold, linscale=max(0.5, decades / 7))
     panel.yaxis.get_major_locator().set_params(numticks=8)  # type: ignore[call-arg]
-    panel.yaxis.set(major_formatter=style.tick_text, minor_locator=ticker.NullLocator())
+    panel.yaxis.set(major_formatter=style.Ticks(), minor_locator=ticker.NullLocator())
     panel.set_ylim(2 * min(values.min(), -threshold), 2 * values.max())
     panel.grid(axis="y")
+
+
+def _raised(term: str) -> str:
+    return re.sub(r"\^(\d+)", lambda found: found[1].translate(style.SUPERSCRIPTS), term)
 
 
 def coefficients(view: View) -> Iterator[Plate]:
@@ -188,21 +222,22 @@ def coefficients(view: View) -> Iterator[Plate]:
     for panel, ((channel,), rows) in zip(panels, channels, strict=True):
         cells = np.ma.masked_equal(values.loc[rows.index].to_numpy(), 0)
         edges = (np.arange(size + 1) - 0.5 for size in cells.shape[::-1])
-        mesh = panel.pcolormesh(*edges, cells, cmap="RdBu_r", norm=norm, ec="white", lw=0.5)
+        mesh = panel.pcolormesh(*edges, cells, cmap="RdBu_r", norm=norm, ec="#c8c8c8", lw=0.3)
         for row, column in np.argwhere(np.ma.filled(abs(cells) >= 0.01 * largest, False)):
-            text = f"{cells[row, column]:.3g}".replace("-", "−")
-            panel.text(column, row, text, ha="center", va="center", fontsize=5.5, color="white")
+            text = f"{cells[row, column]:.2g}".replace("-", "−")
+            ink = "white" if abs(norm(cells[row, column]) - 0.5) > 0.3 else style.INK
+            panel.text(column, row, text, color=ink, **IN_CELL)
         style.name_rows([panel], rows["label"].tolist())
         panel.set_title(plain(f"d{channel}/dt", 60))
-    terms = [plain(term, 18) for term in values.columns]
+    terms = [plain(_raised(term), 18) for term in values.columns]
     panels[-1].set_xticks(range(len(terms)), terms, rotation=60, ha="right", rotation_mode="anchor")
     bar = figure.colorbar(mesh, ax=panels, label="coefficient", aspect=35, pad=0.02)
-    bar.formatter = ticker.FuncFormatter(style.tick_text)
+    bar.formatter = style.Ticks()
     bar.minorticks_off()
     yield Plate(
         "equations",
         f"Identified equations: {place(problem, view.hardest[1])}",
         f"Coefficients of up to {MOST_TERMS} of the largest terms, in up to {MOST_CHANNELS} "
-        "channels. A blank cell is exactly zero. A method that fits each context shows its first.",
+        "channels. A white cell is exactly zero. A method that fits each context shows its first.",
         style.finish(figure, "term"),
     )

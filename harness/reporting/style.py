@@ -11,6 +11,7 @@ from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from rich.cells import cell_len
 
 from harness.reporting.formats import printable
 from harness.values import Array
@@ -21,8 +22,8 @@ INK, GREY, FAINT = "#1c1c1c", "#6b6b6b", "#e6e6e6"
 # Petroff's ten colours, made to stay apart under colour-vision deficiency. No palette does that
 # for twenty, so each method also has a marker, and dashes tell the second ten from the first.
 COLOURS = (
-    *("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"),
-    *("#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"),
+    *("#3f90da", "#ffa90e", "#bd1f01", "#832db6", "#92dadd"),
+    *("#e76300", "#717581", "#b9ac70", "#a96b59", "#94a4a2"),
 )
 MARKERS = "osDPpXh"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
@@ -107,7 +108,8 @@ def plain(text: str, width: int = 34) -> str:
 
 
 def key(text: str, **style: Any) -> Line2D:
-    return Line2D([], [], label=plain(text), **{"color": INK, "linestyle": "none"} | style)
+    defaults: dict[str, Any] = {"color": INK, "linestyle": "none"}
+    return Line2D([], [], label=plain(text), **defaults | style)
 
 
 def grid(
@@ -132,8 +134,7 @@ def finish(figure: Figure, x: str = "", y: str = "", keys: Sequence[Any] = ()) -
         figure.supylabel(plain(y, int(15 * figure.get_figheight())))
     if keys:
         texts = [one.get_label() for one in keys]
-        longest = max(len(line) for text in texts for line in text.split("\n"))
-        columns = max(1, min(len(keys), int(figure.get_figwidth() / (0.55 + 0.06 * longest))))
+        columns = _legend_columns(texts, figure.get_figwidth())
         rows = math.ceil(len(keys) / columns)
         lines = rows + min(rows, sum(text.count("\n") for text in texts))
         figure.set_figheight(figure.get_figheight() + 0.16 * lines + 0.1)
@@ -141,7 +142,15 @@ def finish(figure: Figure, x: str = "", y: str = "", keys: Sequence[Any] = ()) -
     return figure
 
 
-def fit_axis(panel: Axes, which: Literal["x", "y"], values: Any, ticks: int = 5) -> Array:
+def _legend_columns(texts: list[str], inches: float) -> int:
+    widths = np.array([0.5 + 0.058 * max(map(cell_len, text.split("\n"))) for text in texts])
+    for columns in range(len(texts), 1, -1):
+        if sum(column.max() for column in np.array_split(widths, columns)) < inches - 0.1:
+            return math.ceil(len(texts) / math.ceil(len(texts) / columns))
+    return 1
+
+
+def fit_axis(panel: Axes, which: Literal["x", "y"], values: Any, ticks: int = 6) -> Array:
     """Scale an axis to the values that can be drawn, and return its limits."""
     values = np.ravel(values)
     values = values[np.abs(values) < LARGEST_DRAWN]
@@ -152,7 +161,7 @@ def fit_axis(panel: Axes, which: Literal["x", "y"], values: Any, ticks: int = 5)
         margin = 0.07 * (high - low)
         limits = 10 ** np.array([low - margin * (1 + (values.min() == 0)), high + margin])
         panel.set(**{f"{which}scale": "log", f"{which}lim": limits})
-        axis.set_major_locator(ticker.FixedLocator(_log_ticks(*np.log10(limits), ticks)))
+        axis.set_major_locator(ticker.FixedLocator(_log_ticks(np.log10(limits), ticks)))
         axis.set_minor_locator(ticker.NullLocator())
     else:
         low, high = (values.min(), values.max()) if len(values) else (0, 1)
@@ -160,22 +169,37 @@ def fit_axis(panel: Axes, which: Literal["x", "y"], values: Any, ticks: int = 5)
         margin = (0.1 * abs(high) or 1) if is_flat else 0.08 * (high - low)
         limits = np.array([low - margin, high + margin])
         panel.set(**{f"{which}lim": limits})
-        axis.set_major_locator(ticker.MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(tick_text)
+        axis.set_major_locator(ticker.MaxNLocator(ticks, steps=[1, 2, 5, 10], min_n_ticks=3))
+    axis.set_major_formatter(Ticks())
     return limits
 
 
-def tick_text(value: float, _: object = None) -> str:
-    if value == 0 or 1e-3 <= abs(value) < 1e4:
-        return f"{value:.6g}".replace("-", "−")
+class Ticks(ticker.Formatter):
+    """Decimals or powers of ten, but not both on one axis, and without the slow formula parser."""
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        assert self.axis
+        low, high = sorted(self.axis.get_view_interval())
+        sizes = [abs(value) for value in values if value and low <= value <= high]
+        is_decimal = all(1e-3 <= size < 1e4 for size in sizes)
+        texts = (f"{value:.6g}" if is_decimal or not value else _power(value) for value in values)
+        return [text.replace("-", "−") for text in texts]
+
+    def __call__(self, value: float, pos: int | None = None) -> str:
+        return f"{value:.6g}"
+
+
+def _power(value: float) -> str:
     digits, _, power = f"{value:.5e}".partition("e")
-    factor = {1: "", -1: "−"}.get(float(digits), f"{float(digits):g}×".replace("-", "−"))  # type: ignore[call-overload]
+    factor = f"{float(digits):g}×"
+    factor = {"1×": "", "-1×": "-"}.get(factor, factor)
     return f"{factor}10{str(int(power)).translate(SUPERSCRIPTS)}"
 
 
-def _log_ticks(low: float, high: float, most: int) -> list[float]:
+def _log_ticks(decades: Array, most: int) -> list[float]:
+    low, high = decades
     powers = range(math.ceil(low), math.floor(high) + 1)
-    if len(powers) < 2:
+    if len(powers) < 2 or 2 * (high - low) < most - 0.5:
         return [m * 10.0**p for p in range(math.floor(low), math.ceil(high)) for m in (1, 3)]
     stride = math.ceil(len(powers) / most)
     return [10.0**power for power in powers if power % stride == 0]

@@ -79,7 +79,8 @@ def mark_keys(marks: set[str]) -> list[Line2D]:
 
 def name_steps(panel: Axes, names: Sequence[object]) -> None:
     """An x axis of evenly spaced settings. Of many, some go unnamed."""
-    stride = -(-sum(len(str(name)) + 1 for name in names) // 26)
+    characters = 80 // max(panel.get_gridspec().ncols, 2)  # type: ignore[union-attr]
+    stride = -(-sum(len(str(name)) + 1 for name in names) // characters)
     positions = range(len(names))[::-stride]
     panel.set_xticks(positions, [str(names[position]) for position in positions])
     panel.set_xlim(-0.35, len(names) - 0.65)
