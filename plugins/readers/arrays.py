@@ -1,188 +1,130 @@
 """Arrays, alone or among the named variables of a file."""
 
-import fnmatch
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from harness import Array, Grid, InputError, unknown
+from harness import Array, Grid, InputError
 
-from .axes import SPACE, is_time_name, roles_of
-from .clock import Clock, is_ramp, on_clock
-from .common import TRAJECTORY_NAMES, Data, Hints, check_values, extent, listed, quoted, setting
+from .axes import SPACE, roles_of
+from .clock import Clock, is_ramp, on_clock, time_or_channel
+from .common import Data, Hints, check_values, extent, listed, quoted, setting
 from .values import real
-
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    """`array` may be lazy. `dims` name its axes, where the format has names."""
-
-    array: Any
-    dims: tuple[str, ...] = ()
-    unit: str = "time units"
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Without axes of length one, which MATLAB adds to every vector."""
-        return tuple(length for length in self.array.shape if length != 1)
-
-    @property
-    def long_dims(self) -> tuple[str, ...]:
-        return tuple(d for d, n in zip(self.dims, self.array.shape, strict=False) if n != 1)
-
-    def vector(self) -> Array:
-        return np.asarray(self.array).ravel()
-
-    def is_coordinate(self) -> bool:
-        if len(self.shape) != 1 or self.array.dtype.kind not in "iuf":
-            return False
-        values = self.vector().astype(float)
-        return is_ramp(values) or is_ramp(values[::-1])
-
-
-Variables = Mapping[str, Variable]
+from .variables import Variables, find, is_time_name, state_names, time_names, time_of
 
 
 def read_variables(variables: Variables, hints: Hints) -> list[Data]:
     """One part for each variable that holds trajectories of its own."""
-    time = _time_name(variables, hints)
-    names, are_trajectories = _chosen(variables, time, hints)
+    times = time_names(variables, hints)
+    names, are_trajectories = state_names(variables, times, hints)
     check_values(sum(variables[name].array.size for name in names))
+    taken = {*names, *times.values()}
+    context = {name: one for name, one in variables.items() if name not in taken}
+    time_axes = _varying_axes([variables[name].shape for name in names]) if are_trajectories else []
+    parts = []
+    for name in names:
+        time = time_of(name, times)
+        own = {**context, name: variables[name]} | ({time: variables[time]} if time else {})
+        parts.append(_read(name, own, time, time_axes, hints))
     if not are_trajectories:
-        parts = [_read(name, variables, time, hints) for name in names]
         return [parts[0] if len(parts) == 1 else _side_by_side(names, parts)]
-    # Trajectories of unequal lengths show which axis is time.
-    shapes = np.array([variables[name].shape for name in names], dtype=object)
-    varying = np.flatnonzero((shapes != shapes[0]).any(axis=0)).tolist() if shapes.ndim == 2 else []
-    parts = [_read(name, variables, time, hints, varying) for name in names]
-    return [
-        replace(
-            part, trajectory_names=[name], notes=[f"Data: {quoted(names, 3)}.", *part.notes[1:]]
-        )
-        if len(part.trajectories) == 1
-        else part
-        for name, part in zip(names, parts, strict=True)
-    ]
+    for name, part in zip(names, parts, strict=True):
+        part.notes[0] = f"Data: the arrays {quoted(names[:2])} and so on, each a trajectory."
+        part.trajectory_names = [name] if len(part.trajectories) == 1 else None
+    return parts
 
 
-def _find(variables: Variables, name: object, option: str) -> str:
-    if str(name) not in variables:
-        raise InputError(f"`{option}`: {unknown('variable', name, variables)}")
-    return str(name)
-
-
-def _time_name(variables: Variables, hints: Hints) -> str | None:
-    if hints.time is False or list(variables) == [""]:
-        return None
-    if hints.time is not None:
-        return _find(variables, hints.time, "time")
-    vectors = {name: one for name, one in variables.items() if len(one.shape) == 1}
-    found = [
-        name
-        for name, one in vectors.items()
-        if is_time_name(name.rpartition(".")[2])
-        or one.array.dtype.kind in "Mm"
-        or one.unit != "time units"
-        or (name == "T" and one.is_coordinate())
-    ]
-    found = [name for name in found if vectors[name].long_dims == (name,)] or found
-    if len(found) > 1:
-        raise InputError(f"{quoted(found)} may each be time. Choose: {setting('time', found[0])}.")
-    return found[0] if found else None
-
-
-def _chosen(variables: Variables, time: str | None, hints: Hints) -> tuple[list[str], bool]:
-    """The variables to forecast, and whether they are trajectories rather than channels."""
-    if isinstance(hints.trajectory, str) and len(variables) > 1:
-        names = fnmatch.filter([name for name in variables if name != time], hints.trajectory)
-        return names or [_find(variables, hints.trajectory, "trajectory")], True
-    if hints.variable:
-        cells = [name for name in variables if name.startswith(f"{hints.variable}{{")]
-        return cells or [_find(variables, one, "variable") for one in listed(hints.variable)], bool(
-            cells
-        )
-    found = {
-        name: one
-        for name, one in variables.items()
-        if one.shape
-        and one.array.dtype.kind in "iufc"
-        and name != time
-        and "mask" not in name.lower()
-        and not (isinstance(hints.mask, str) and name == hints.mask)
-    }
-    if time:
-        along = {name: one for name, one in found.items() if _time_axes(one, variables[time])}
-        found = along or found
-    found = {name: one for name, one in found.items() if not one.is_coordinate()} or found
-    shapes = {one.shape for one in found.values()}
-    if not found:
-        raise InputError("it holds no array of numbers. Save the states as one.")
-    if len(found) == 1:
-        return list(found), False
-    stems = {re.sub(r"_?\d+$|\{\d+\}$", "", name).lower() for name in found}
-    is_cell = all(name.endswith(("}", "]")) for name in found)
-    if len(stems) == 1 and (is_cell or len(shapes) > 1 or stems <= TRAJECTORY_NAMES):
-        return list(found), True
-    if len(shapes) == 1 and len(min(shapes)) == 1:
-        return list(found), False
-    described = ", ".join(
-        f"{name!r} ({extent(one.shape)})" for name, one in list(found.items())[:8]
-    )
-    first, second, *_ = found
-    raise InputError(
-        f"it holds several variables: {described}. Choose one with {setting('variable', first)}, "
-        f"several as channels with {setting('variable', f'[{first}, {second}]')}, or those that "
-        f"are trajectories by a pattern, such as {setting('trajectory', first[:-1] + '*')}."
-    )
-
-
-def _time_axes(variable: Variable, time: Variable) -> list[int]:
-    if variable.dims and time.dims:
-        return [axis for axis, dim in enumerate(variable.long_dims) if dim in time.long_dims]
-    return [axis for axis, length in enumerate(variable.shape) if (length,) == time.shape]
+def _varying_axes(shapes: list[tuple[int, ...]]) -> list[int]:
+    """Trajectories of unequal lengths show which axis is time."""
+    varying = [axis for axis, lengths in enumerate(zip(*shapes, strict=False)) if np.ptp(lengths)]
+    return varying[:1]
 
 
 def _read(
-    name: str,
-    variables: Variables,
-    time: str | None,
-    hints: Hints,
-    varying: list[int] | None = None,
+    name: str, variables: Variables, time: str | None, time_axes: list[int], hints: Hints
 ) -> Data:
     variable = variables[name]
-    shape, dims = variable.shape, variable.long_dims
+    shape, dims = variable.shape, variable.dims
     if hints.axes and len(hints.axes) == len(variable.array.shape):
-        shape, dims = variable.array.shape, variable.dims
+        shape, dims = variable.array.shape, variable.all_dims
     if not variable.array.size or not shape:
         raise InputError(f"{repr(name) if name else 'it'} has too few values to forecast.")
-    candidates = varying or [axis for axis, dim in enumerate(dims) if is_time_name(dim)]
-    if time:
-        candidates = _time_axes(variable, variables[time])
-    elif varying == [] and len(shape) > 1 and name.startswith("["):
-        candidates = [0]  # In a list of arrays, time comes first.
+    states = real(variable.array).reshape(shape)
+    time_axes = (
+        (variable.axes_along(variables[time]) if time else time_axes)
+        or [axis for axis, dim in enumerate(dims) if is_time_name(dim)]
+        or ([0] if _has_fixed_mask(states, hints) else [])
+    )
     coordinates = [
         _coordinate(variables, (name, time), length, dims[axis] if dims else None)
         for axis, length in enumerate(shape)
     ]
-    roles = roles_of(shape, dims, candidates, [one is not None for one in coordinates], hints)
+    roles = roles_of(shape, dims, time_axes, [one is not None for one in coordinates], hints)
     order = [roles.index(role) for role in ("trajectory", "time", "channel") if role in roles]
     space = [axis for axis, role in enumerate(roles) if role in SPACE]
     length = shape[roles.index("time")]
-    states = real(variable.array).reshape(shape).transpose(order + space)
-    count = states.shape[0] if "trajectory" in roles else 1
-    described = ", ".join(f"{n:,} {role}" for n, role in zip(shape, roles, strict=True))
-    data = Data(
-        trajectories=list(states.reshape(count, length, -1)),
-        notes=[f"Data: {repr(name) if name else 'an array'}, with axes ({described})."],
-    )
+    count = shape[roles.index("trajectory")] if "trajectory" in roles else 1
+    states = states.transpose(order + space).reshape(count, length, -1)
+    axes = ", ".join(f"{role} {size:,}" for size, role in zip(shape, roles, strict=True))
+    data = Data(list(states), notes=[f"Data: {repr(name) if name else 'an array'} ({axes})."])
     if space and "channel" not in roles:
         grid_shape = tuple(shape[axis] for axis in space)
         lengths = _lengths([coordinates[axis] for axis in space])
         data.grid = Grid(grid_shape, lengths, hints.periodic, _mask(variables, grid_shape, hints))
-    return on_clock(data, _clock(variables, time, length), [np.arange(length)] * count, hints)
+    column = None if time or space else _time_column(states, hints)
+    if column is not None or hints.columns:
+        data = _with_channels(data, column, hints)
+    if column is None:
+        return on_clock(data, _clock(variables, time, length), [np.arange(length)] * count, hints)
+    clock = Clock(
+        f"column {column + 1}", states[..., column].ravel(), lambda row: f"sample {row % length}"
+    )
+    return on_clock(data, clock, list(np.arange(count * length).reshape(count, length)), hints)
+
+
+def _has_fixed_mask(states: Array, hints: Hints) -> bool:
+    """Whether the array is plainly a sequence of masked 2-D frames."""
+    if states.ndim != 3 or hints.axes:
+        return False
+    if np.shape(hints.mask) == states.shape[1:]:
+        return True
+    holes = np.isnan(states[0])
+    is_patch = (holes != holes[:1]).any() and (holes != holes[:, :1]).any()
+    return bool(is_patch and (np.isnan(states[len(states) // 2]) == holes).all())
+
+
+def _time_column(states: Array, hints: Hints) -> int | None:
+    """The channel of (trajectory, time, channel) states that is really their time."""
+    if hints.time:
+        column = _position(hints.time, states.shape[2], "time")
+        if not np.isfinite(states[..., column]).all():
+            raise InputError(f"column {hints.time} lacks some times. Remove those rows.")
+        return column
+    if hints.time is False or states.shape[2] < 2 or 1 in listed(hints.columns):
+        return None
+    if states.shape[1] <= 10 or not (np.diff(states[..., 0]) > 0).all():
+        return None
+    if not is_ramp(states[0, :, 0]):
+        raise time_or_channel("column 1", 1)
+    return 0
+
+
+def _position(given: int | str, count: int, option: str) -> int:
+    if not (isinstance(given, int) and 1 <= given <= count):
+        raise InputError(f"`{option}`: an array has no names. Give a position from 1 to {count}.")
+    return given - 1
+
+
+def _with_channels(data: Data, time: int | None, hints: Hints) -> Data:
+    count = data.trajectories[0].shape[1]
+    kept = [_position(given, count, "columns") for given in listed(hints.columns)]
+    kept = kept or [column for column in range(count) if column != time]
+    return replace(
+        data,
+        trajectories=[states[:, kept] for states in data.trajectories],
+        channel_names=[f"column {column + 1}" for column in kept],
+        grid=None,
+    )
 
 
 def _coordinate(
@@ -191,8 +133,6 @@ def _coordinate(
     """The evenly spaced positions along an axis, if a variable has them."""
     if dim is not None:
         variables = {dim: variables[dim]} if dim in variables else {}
-    elif taken[0] and taken[0].endswith(("]", "}")):
-        return None
     for name, one in variables.items():
         if name not in taken and one.shape == (length,) and one.is_coordinate():
             return one.vector().astype(float)
@@ -221,7 +161,7 @@ def _mask(variables: Variables, shape: tuple[int, ...], hints: Hints) -> Array |
         return None
     is_inverted = isinstance(given, str) and given.startswith("not ")
     if isinstance(given, str):
-        given = variables[_find(variables, given.removeprefix("not "), "mask")].array
+        given = variables[find(variables, given.removeprefix("not "), "mask")].array
     mask = np.nan_to_num(real(given)).squeeze() != 0
     if mask.shape != shape:
         raise InputError(f"`mask` must be {extent(shape)}, as the field is. Give another.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness import InputError
 
-from .common import TIME_NAMES, TRAJECTORY_NAMES, Hints, extent, setting, words
+from .common import TRAJECTORY_NAMES, Hints, extent, setting, words
 
 SPACE = ("x", "y", "z")
 
@@ -12,10 +12,6 @@ _MOST_CHANNELS = 64
 _FEWEST_TIMES = 16
 _SPACE_WORDS = {*SPACE, "lat", "lon", "latitude", "longitude", "depth", "height", "space"}
 _CHANNEL_WORDS = {"channel", "variable", "component", "feature", "state", "station", "sensor"}
-
-
-def is_time_name(name: object) -> bool:
-    return str(name) in ("t", "tt", "ts", "tspan") or bool(set(words(name)) & TIME_NAMES)
 
 
 def roles_of(

@@ -11,6 +11,7 @@ from .common import MAX_VALUES, Data, Hints, counted, setting
 
 # Wide enough for calendar months that are counted in days.
 TOLERANCE = 0.1
+PLAIN_UNIT = "time units"
 _GAP = 1.5
 _SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _ASSUME_EVEN = f"to take the rows as even steps, add {setting('assume_even', 'true')}"
@@ -23,7 +24,7 @@ class Clock:
     name: str
     times: Array
     place: Callable[[int], str]
-    unit: str = "time units"
+    unit: str = PLAIN_UNIT
 
 
 def is_ramp(values: Array) -> bool:
@@ -34,6 +35,13 @@ def is_ramp(values: Array) -> bool:
     step = np.median(steps)
     slack = max(1e-6 * step, _rounding(values, step))
     return bool(np.mean(np.abs(steps - step) <= slack) >= 0.75)
+
+
+def time_or_channel(name: object, position: int) -> InputError:
+    return InputError(
+        f"{name} rises throughout, in uneven steps, so it may be time or a channel. Say which: "
+        f"{setting('time', position)} or {setting('time', 'false')}."
+    )
 
 
 def has_no_gaps(times: Array) -> bool:
@@ -66,9 +74,9 @@ def on_clock(data: Data, clock: Clock | None, rows: list[Array], hints: Hints) -
         if (jitter := np.abs(steps[steps <= _GAP * step] / step - 1).max()) > 0.01:
             details.append(f"even to within {jitter:.0%}")
     if hints.dt:
-        step, unit = hints.dt, "time units"
+        step, unit = hints.dt, PLAIN_UNIT
     size = f"{step:g} {unit.removesuffix('s') if step == 1 else unit}"
-    size = f"{step:g}" if unit == "time units" else size
+    size = f"{step:g}" if unit == PLAIN_UNIT else size
     note = ", ".join([f"Time: {clock.name}", f"step {size}", *details]) + "."
     return replace(data, trajectories=states, dt=step, unit=unit, notes=[*data.notes, note])
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness import Array, InputError, unknown
 
-from .clock import TOLERANCE, is_ramp
+from .clock import TOLERANCE, is_ramp, time_or_channel
 from .common import TIME_NAMES, TRAJECTORY_NAMES, setting, words
 from .dates import looks_like_date
 from .numerals import is_missing, is_number
@@ -37,6 +37,10 @@ class Column:
     def __str__(self) -> str:
         return repr(self.name[:40]) if self.name else f"column {self.position}"
 
+    @property
+    def title(self) -> str:
+        return self.name or str(self)
+
     @functools.cached_property
     def words(self) -> list[str]:
         return words(self.name)
@@ -58,9 +62,14 @@ class Column:
             return "date"
         return "text" if sample else "empty"
 
+    def labels(self) -> pd.Series:
+        """The cells, without the spaces that may surround text."""
+        return self.cells.astype("string").str.strip() if self.kind == "text" else self.cells
+
     def values(self, rows: Array) -> Array:
-        """Those of a column of numbers, in the given rows."""
-        values = pd.to_numeric(self.cells, errors="coerce").to_numpy(float, na_value=np.nan)[rows]
+        """Those of a column of numbers. Whole ones count from the least, so none is rounded."""
+        cells = self.cells - self.cells.min() if self.cells.dtype.kind == "i" else self.cells
+        values = cells.to_numpy(float, na_value=np.nan)[rows]
         return values[np.isfinite(values)]
 
 
@@ -90,10 +99,39 @@ def named_labels(columns: list[Column]) -> Column | None:
     return None
 
 
+def labels_of_repeats(columns: list[Column], times: Array, is_timed: Array) -> Column | None:
+    """Where times repeat, the first column of text within whose values they do not."""
+    texts = [column for column in columns if column.kind == "text"]
+    frame = pd.DataFrame({"time": times[is_timed]})
+    if not texts or frame.duplicated().mean() < 0.25:
+        return None
+    for column in texts:
+        labels = column.labels()[is_timed]
+        is_few = 4 * labels.nunique() <= len(labels)
+        if is_few and not frame.assign(label=labels.to_numpy()).duplicated().any():
+            return column
+    return None
+
+
+def check_no_blocks(columns: list[Column]) -> None:
+    """Raise if text divides the rows into blocks: with no time, nothing else shows a join."""
+    for column in (column for column in columns if column.kind == "text"):
+        codes, names = pd.factorize(column.labels())
+        if 1 < len(names) <= len(codes) / 4 and codes[0] == 0 and (np.diff(codes) >= 0).all():
+            raise InputError(
+                f"{column} divides the rows into {len(names):,} blocks, which may be separate "
+                f"trajectories. Say whether they are: {setting('trajectory', column.position)} "
+                f"or {setting('trajectory', 'false')}."
+            )
+
+
 def time_columns(
     columns: list[Column], rows: Array, is_headerless: bool, has_channels: bool
 ) -> list[Column]:
-    """The columns that together give the time. `rows` are those of one trajectory."""
+    """The columns that together give the time. `rows` are those of one trajectory.
+
+    The only column of numbers is never time, unless the user `has_channels` among other ones.
+    """
     if dates := [column for column in columns if column.kind == "date"]:
         clocks = [one for one in dates if _is_time_of_day(one)]
         days = [one for one in dates if one not in clocks]
@@ -121,10 +159,7 @@ def time_columns(
     steps = np.diff(first.values(rows))
     is_rising = len(steps) > 10 and (steps > 0).all()
     if is_rising and (is_headerless or np.ptp(steps) < 2 * TOLERANCE * np.median(steps)):
-        raise InputError(
-            f"{first} rises throughout, in uneven steps, so it may be time or a channel. Say "
-            f"which: {setting('time', first.position)} or {setting('time', 'false')}."
-        )
+        raise time_or_channel(first, first.position)
     return []
 
 
@@ -137,7 +172,8 @@ def is_index(column: Column, rows: Array) -> bool:
     if not len(steps) or (steps % 1).any():
         return False
     if is_named or not column.words:
-        return bool((steps > 0).all() and (is_named or np.median(steps) == 1))
+        is_even = np.median(steps) == 1 or (len(column.name) > 1 and not np.ptp(steps))
+        return bool((steps > 0).all() and is_even)
     return bool((steps == 1).all())
 
 
@@ -170,7 +206,7 @@ def _is_named_clock(column: Column, rows: Array) -> bool:
     if column.name != "T" and (
         column.words[0] in TIME_NAMES or column.name.lower() in _CLOCK_WORDS
     ):
-        return bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9)
+        return bool(abs(np.sign(steps[steps != 0]).mean()) >= 0.8)
     return is_ramp(values) or is_ramp(values[::-1])
 
 

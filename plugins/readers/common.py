@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 from harness import Array, Grid, InputError
 
 MAX_VALUES = 200_000_000
+FEWEST_ROWS = 10
 
 TIME_NAMES = frozenset({"time", "times", "date", "dates", "datetime", "timestamp", "zeit", "datum"})
 TRAJECTORY_NAMES = frozenset(

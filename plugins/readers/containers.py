@@ -12,8 +12,9 @@ import numpy as np
 
 from harness import InputError
 
-from .arrays import Variable, Variables
-from .common import check_values
+from .clock import PLAIN_UNIT
+from .common import FEWEST_ROWS, check_values
+from .variables import Variable, Variables
 
 
 @contextlib.contextmanager
@@ -42,7 +43,7 @@ def numpy_variables(path: Path) -> Variables:
         content = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(content, np.ndarray):
             check_values(content.size)
-            return {"": Variable(np.array(content))}
+            return flattened({"": np.array(content)})
         with content:
             check_values(sum(_declared_size(content.zip, name) for name in content.zip.namelist()))
             return flattened(content)
@@ -88,9 +89,26 @@ def labelled(dataset: Any) -> Variables:
     for name, one in dataset.variables.items():
         since = re.match(r"([a-z]+) since ", str(one.attrs.get("units", "")))
         if name not in bounds and not (name in dataset.coords and one.ndim > 1):
-            unit = since[1] if since else "time units"
-            variables[str(name)] = Variable(one, tuple(map(str, one.dims)), unit)
+            unit = since[1] if since else PLAIN_UNIT
+            variables[str(name)] = Variable(_elapsed(one), tuple(map(str, one.dims)), unit)
     return variables
+
+
+def _elapsed(variable: Any) -> Any:
+    """Dates of a model's own calendar are objects, which only tell the time between them."""
+    if variable.dtype != object or variable.ndim != 1 or not variable.size:
+        return variable
+    dates = variable.values
+    return (dates - dates[0]).astype("m8[us]") if hasattr(dates[0], "calendar") else variable
+
+
+def is_list_of_arrays(value: Any) -> bool:
+    """Whether a list holds whole trajectories or structs, rather than the rows of one array."""
+    if not (isinstance(value, list | tuple) and value):
+        return False
+    shapes = {getattr(one, "shape", ()) for one in value}
+    are_rows = len(shapes) == 1 and len(min(shapes)) == 1 and min(shapes)[0] < FEWEST_ROWS
+    return isinstance(value[0], Mapping) or (all(shapes) and not are_rows)
 
 
 def flattened(content: Mapping[str, Any], prefix: str = "") -> Variables:
@@ -102,12 +120,8 @@ def flattened(content: Mapping[str, Any], prefix: str = "") -> Variables:
         if is_array and value.dtype.names:
             value = {field: value[field] for field in value.dtype.names}
         if isinstance(value, Mapping):
-            variables |= flattened(value, f"{name}.")
-        elif (
-            is_array
-            and value.dtype == object
-            or (isinstance(value, list) and value and not np.isscalar(value[0]))
-        ):
+            variables |= flattened(value, f"{name}." if name else "")
+        elif (is_array and value.dtype == object) or is_list_of_arrays(value):
             cells = np.ravel(value) if is_array else value
             variables |= flattened({f"{{{n}}}": cell for n, cell in enumerate(cells, 1)}, name)
         else:

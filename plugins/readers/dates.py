@@ -14,11 +14,14 @@ from .clock import has_no_gaps
 from .common import Hints, setting
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_TIME = r"\d+:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?( ?(Z|UTC|GMT|[+-]\d\d:?(\d\d)?))?"
+_DAY = (
+    r"\d{1,4}(?P<mark>[-/.])\d\d?(?P=mark)\d{1,4}"
+    rf"|([a-z]{{3,9}},? )?(\d+[-/. ]*)?{_MONTH}[-/. ]*\d+(,? \d{{4}})?"
+)
+_PERIOD = rf"\d{{4}}([-/M]\d\d?|[- ]?[QW]\d\d?|[- ]{_MONTH})|(\d\d?[-/]|Q\d[- ])\d{{4}}"
 _DATE = re.compile(
-    r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|\d{8}T\d+|\d+:\d\d)(?![\d])([T :.,Z+-].*)?"
-    r"|\d{4}[-/M]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?[QW]\d\d?|Q\d[- ]\d{4}"
-    rf"|([a-z]{{3,9}},? )?(\d+[-/. ]*)?{_MONTH}[-/., ]*\d[\d/:,. apm+-]*|\d{{4}}[- ]{_MONTH}",
-    re.IGNORECASE,
+    rf"({_DAY})((T|,? +){_TIME}|T\d\d)?|{_TIME}|{_PERIOD}|\d{{8}}T\d+Z?", re.IGNORECASE
 )
 _DAY_FIRST = [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")]
 _MONTH_FIRST = [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")]
@@ -50,9 +53,10 @@ def parse_dates(cells: pd.Series, hints: Hints, row: str) -> pd.Series:
     complete = [dates for dates in readings if dates.notna().all()]
     if not complete:
         best = max(readings, key=pd.Series.count, default=None)
-        at = cells.index[0] if best is None else best.isna().idxmax()
+        at = 0 if best is None else int(best.isna().argmax())
         raise InputError(
-            f"{row} {at}: {cells[at][:40]!r} cannot be read as a date. Spell all dates alike, "
+            f"{row} {cells.index[at]}: {cells.iloc[at][:40]!r} cannot be read as a date. "
+            "Spell all dates alike, "
             "or give their pattern, such as --set \"system.date_format='%d.%m.%Y %H:%M'\"."
         )
     steps = [np.diff(dates.to_numpy()) for dates in complete]
@@ -60,10 +64,10 @@ def parse_dates(cells: pd.Series, hints: Hints, row: str) -> pd.Series:
         return complete[0]
     even = [dates for dates in complete if has_no_gaps(np.unique(dates.to_numpy()))]
     if len(even) != 1:
-        at = (complete[0] != complete[1]).idxmax()
+        at = int((complete[0] != complete[1]).argmax())
         raise InputError(
-            f"{row} {at}: {cells[at]!r} may have the day or the month first. Say which: "
-            f"{setting('day_first', 'true')} or {setting('day_first', 'false')}."
+            f"{row} {cells.index[at]}: {cells.iloc[at]!r} may have the day or the month first. "
+            f"Say which: {setting('day_first', 'true')} or {setting('day_first', 'false')}."
         )
     return even[0]
 

@@ -61,9 +61,13 @@ def find_layout(lines: list[Line], comments: list[Line], hints: Hints) -> Layout
         row = cells_of(lines[position][1], delimiter)
         if len(row) < fewest or key >= len(row):
             return False
-        if is_missing(row[key]):
-            return not any(map(_is_word, row[key:])) and any(row)
-        return _is_value(row[key])
+        cell, rest = row[key], row[key + 1 :]
+        if is_missing(cell):
+            is_blank = all(map(is_missing, row)) and {*row} - {"", "-"}
+            return bool(is_blank) or (any(map(_is_value, row)) and not any(map(_is_word, rest)))
+        # A spoilt number among good ones is data, so that it is reported rather than skipped.
+        is_spoilt = re.search(r"\d", cell) and rest and all(map(is_number, rest))
+        return _is_value(cell) or bool(is_spoilt)
 
     reach = range(skipped, min(len(lines), skipped + _PREAMBLE_LINES))
     filled = statistics.mode(len(_trimmed(row)) for row in sample)
@@ -129,7 +133,7 @@ def _key_column(rows: list[list[str]]) -> int:
         if sum(map(_is_value, column)) > sum(map(_is_word, column)):
             return index
     raise InputError(
-        "no rows of numbers were found. If it has some, name what separates them, such as "
+        "it has no rows of numbers. If the export did finish, name what separates them, such as "
         f"{setting('delimiter', 'semicolon')}, or its encoding: {setting('encoding', 'utf-16')}."
     )
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness import InputError
+from harness import Array, InputError
 
 from . import containers
-from .arrays import Variable, Variables, read_variables
+from .arrays import read_variables
 from .common import Data, Hints, check_values, counted, setting
 from .table import read_frame
 from .text import read_text
-from .values import real, without_unmeasured
+from .values import without_unmeasured
 
 _TEXT = (".csv", ".tsv", ".txt", ".dat")
 _NETCDF = (".nc", ".nc4", ".cdf", ".netcdf")
@@ -31,15 +31,15 @@ _REFUSED = {
     (".gz", ".zip", ".bz2", ".xz"): "compressed files are not read",
     (".py", ".ipynb"): "this is code, which goes after --plugin, and no data",
 }
-_MOST_COLUMNS = 64
 
 
 def read(source: Any, hints: Hints) -> Data:
     parts = _read_path(source, hints) if isinstance(source, Path) else _read_object(source, hints)
     data = without_unmeasured(_joined(parts), hints)
-    if data.grid is None and hints.periodic:
+    if data.grid is None and (hints.periodic or hints.mask is not None):
         raise InputError(
-            f"`periodic` is for a field. Give an array, and {setting('axes', '[time, x]')}."
+            "`periodic` and `mask` are for one field. Remove them, or name its axes, such as "
+            f"{setting('axes', '[time, x]')}."
         )
     return data
 
@@ -50,10 +50,10 @@ def _read_path(path: Path, hints: Hints) -> list[Data]:
         if path.is_dir():
             return _read_folder(path, hints)
         if suffix in _OPENERS:
-            return _read_variables(_OPENERS[suffix](path), hints)
+            return read_variables(_OPENERS[suffix](path), hints)
         if suffix in _NETCDF:
             with containers.netcdf_variables(path) as variables:
-                return _read_variables(variables, hints)
+                return read_variables(variables, hints)
         for suffixes, reason in _REFUSED.items():
             if suffix in suffixes:
                 raise InputError(f"{reason}. Give data as CSV, .npy, .npz, .mat or netCDF.")
@@ -87,47 +87,18 @@ def _read_object(source: Any, hints: Hints) -> list[Data]:
     if isinstance(source, pd.DataFrame | pd.Series):
         return [read_frame(source, hints)]
     if hasattr(source, "data_vars"):
-        return _read_variables(containers.labelled(source), hints)
+        return read_variables(containers.labelled(source), hints)
     if hasattr(source, "to_dataset"):
         return _read_object(source.to_dataset(name=source.name or "data"), hints)
-    if isinstance(source, Mapping):
-        return _read_variables(containers.flattened(source), hints)
-    if isinstance(source, list | tuple) and source and all(map(_is_trajectory, source)):
-        if isinstance(source[0], pd.DataFrame | pd.Series):
+    if containers.is_list_of_arrays(source):
+        if isinstance(source[0], pd.DataFrame | pd.Series) or hasattr(source[0], "dims"):
             return [part for one in source for part in _read_object(one, hints)]
-        variables = {f"[{n}]": Variable(np.asanyarray(one)) for n, one in enumerate(source)}
-        return read_variables(variables, hints)
+        return read_variables(containers.flattened({"data": source}), hints)
     try:
-        array = np.asanyarray(source)
+        content = source if isinstance(source, Mapping) else {"": np.asanyarray(source)}
+        variables = containers.flattened(content)
     except ValueError as error:
-        raise InputError(
-            "its rows differ in length. Give one array for each trajectory."
-        ) from error
-    return _read_variables({"": Variable(array)}, hints)
-
-
-def _is_trajectory(value: Any) -> bool:
-    return getattr(value, "ndim", 0) > 0
-
-
-def _read_variables(variables: Variables, hints: Hints) -> list[Data]:
-    """A lone array of a few columns is a table, and one of them may be time."""
-    if list(variables) == [""]:
-        array = variables[""].array
-        if array.dtype.names:
-            return [read_frame(pd.DataFrame(array), hints)]
-        is_narrow = array.ndim == 2 and 1 < array.shape[1] <= min(_MOST_COLUMNS, len(array) / 2)
-        is_field = hints.periodic or hints.mask is not None
-        if hints.axes == ["time", "channel"] and array.ndim == 2 and (hints.time or hints.columns):
-            is_narrow = True
-        elif hints.axes:
-            is_narrow = False
-        if is_narrow and not is_field:
-            names = [f"x{index}" for index in range(array.shape[1])]
-            return [read_frame(pd.DataFrame(real(array), columns=names), hints)]
-    for option in ("columns", *(["time", "variable"] if list(variables) == [""] else [])):
-        if getattr(hints, option):
-            raise InputError(f"`{option}` does not apply to this array. Remove it.")
+        raise InputError("its rows differ in length. Give an array for each trajectory.") from error
     return read_variables(variables, hints)
 
 
@@ -137,7 +108,8 @@ def _joined(parts: list[Data]) -> Data:
     if len(parts) == 1:
         return first
     check_values(sum(one.size for part in parts for one in part.trajectories))
-    trajectories, names = [], []
+    trajectories: list[Array] = []
+    names: list[str] = []
     for part in parts:
         count = len(part.trajectories)
         own = part.trajectory_names or [str(len(names) + index) for index in range(count)]

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from harness import Array, InputError
+from harness import Array, Grid, InputError
 
 from . import columns as roles
-from .clock import Clock, on_clock
+from .arrays import read_variables
+from .clock import on_clock
 from .columns import Column
 from .common import Data, Hints, check_values, listed, quoted, setting
-from .dates import parse_dates
 from .numerals import number
+from .time_columns import clock_of
 from .values import real
+from .variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,8 @@ class Table:
 def read_frame(frame: pd.DataFrame | pd.Series, hints: Hints) -> Data:
     """An index other than 0, 1, 2, ... is a column like the others."""
     frame = pd.DataFrame(frame)
+    if frame.empty:
+        raise InputError("it has no values. Give one row for each sample.")
     check_values(frame.size)
     if isinstance(frame.index, pd.PeriodIndex):
         frame = frame.to_timestamp()
@@ -37,24 +41,23 @@ def read_frame(frame: pd.DataFrame | pd.Series, hints: Hints) -> Data:
 
 
 def read_table(table: Table, hints: Hints) -> Data:
+    if hints.variable:
+        raise InputError(
+            f"a table has no variables. Pick with {setting('columns', '[NAME, ...]')}."
+        )
     columns = [
         Column(str(name).strip(), position, cells)
         for position, (name, cells) in enumerate(table.frame.items(), start=1)
     ]
     wanted = [roles.find(columns, name, "columns") for name in listed(hints.columns)]
     free = [column for column in columns if column not in wanted and column.kind != "empty"]
-    labels = None
-    if hints.trajectory is not False:
-        is_given = hints.trajectory is not None
-        labels = (
-            roles.find(columns, hints.trajectory, "trajectory")
-            if is_given
-            else roles.named_labels(free)
-        )
+    labels = _labels(columns, free, hints)
     free = [column for column in free if column is not labels]
-    for column in wanted or free:
-        if column.kind == "number" or wanted:
-            column.cells = _numbers(column, table)
+    for column in wanted or [column for column in free if column.kind == "number"]:
+        column.cells = _numbers(column, table)
+    if hints.axes and hints.axes not in (["time", "channel"], ["time", "x"]):
+        return _as_matrix(wanted or free, hints)
+
     rows = max(_groups(labels, table).values(), key=len)
     times = _time_columns(columns, free, rows, table, hints)
     others = [column for column in free if column not in times]
@@ -68,30 +71,57 @@ def read_table(table: Table, hints: Hints) -> Data:
             "it has no column of numbers to forecast. If one was taken for time, add "
             f"{setting('time', 'false')}."
         )
-    clock, is_timed = _clock(times, table, hints)
-    if clock and labels is None and hints.trajectory is None:
-        labels = _labels_of_repeats(others, clock, is_timed)
+    clock, is_timed = None, np.ones(len(table.frame), bool)
+    if times:
+        clock, is_timed = clock_of(times, table.row, hints)
+    if labels is None and hints.trajectory is None:
+        labels = clock and roles.labels_of_repeats(others, clock.times, is_timed)
+        roles.check_no_blocks([] if clock else others)
+
     groups = {name: own[is_timed[own]] for name, own in _groups(labels, table).items()}
     groups = {name: own for name, own in groups.items() if len(own)}
-    states = np.stack([column.cells.to_numpy(float, na_value=np.nan) for column in channels], 1)
+    states = _states(channels)
+    is_field = hints.periodic or "x" in (hints.axes or ())
     data = Data(
-        trajectories=[states[own] for own in groups.values()]
-        if labels or not is_timed.all()
-        else [states],
-        channel_names=[column.name or f"column {column.position}" for column in channels],
+        trajectories=[
+            states if len(own) == len(states) else states[own] for own in groups.values()
+        ],
+        channel_names=[column.title for column in channels],
         trajectory_names=list(groups) if labels else None,
+        grid=Grid((len(channels),), periodic=hints.periodic) if is_field else None,
     )
     if labels:
         data.notes.append(f"Trajectories are told apart by {labels}.")
     used = {labels, *times, *channels}
-    unused = [one for one in columns if one not in used and (one.name or one.kind != "empty")]
+    unused = [one.title for one in columns if one not in used and (one.name or one in free)]
     if unused and not wanted:
-        names = quoted(one.name or f"column {one.position}" for one in unused)
-        data.notes.append(f"Not forecast, as text, empty or a count of rows or time: {names}.")
+        data.notes.append(
+            f"Not forecast (text, empty, or a count of rows or time): {quoted(unused)}."
+        )
     if not is_timed.all():
-        first = table.frame.index[is_timed.argmin()]
+        first = table.frame.index[int(is_timed.argmin())]
         data.notes.append(f"Rows with no time are left out, first at {table.row} {first}.")
     return on_clock(data, clock, list(groups.values()), hints)
+
+
+def _labels(columns: list[Column], free: list[Column], hints: Hints) -> Column | None:
+    if hints.trajectory is None:
+        return roles.named_labels(free)
+    return (
+        None if hints.trajectory is False else roles.find(columns, hints.trajectory, "trajectory")
+    )
+
+
+def _states(columns: list[Column]) -> Array:
+    return np.stack([column.cells.to_numpy(float, na_value=np.nan) for column in columns], axis=1)
+
+
+def _as_matrix(columns: list[Column], hints: Hints) -> Data:
+    """The numbers of a table whose rows are not samples, or whose columns are not channels."""
+    rows = np.arange(len(columns[0].cells)) if columns else np.arange(0)
+    numbers = [one for one in columns if one.kind == "number" and not roles.is_index(one, rows)]
+    matrix = _states(numbers) if numbers else np.empty(0)
+    return read_variables({"": Variable(matrix)}, hints)[0]
 
 
 def _numbers(column: Column, table: Table) -> pd.Series:
@@ -107,10 +137,11 @@ def _numbers(column: Column, table: Table) -> pd.Series:
     ]
     if None in values:
         bad = values.index(None)
+        at = cells.index[int(np.argmax(codes == bad))]
         raise InputError(
-            f"{table.row} {cells.index[np.argmax(codes == bad)]}: {str(distinct[bad])[:40]!r} in "
-            f"{column} is not a number with a decimal {table.decimal}. Mend it, empty the cell "
-            f"to mark it missing, or pick columns with {setting('columns', '[NAME, ...]')}."
+            f"{table.row} {at}: {str(distinct[bad])[:40]!r} in {column} is not a number with a "
+            f"decimal {table.decimal}. Mend it, empty the cell to mark it missing, or pick other "
+            f"columns with {setting('columns', '[NAME, ...]')}."
         )
     return pd.Series(np.array([*values, np.nan])[codes], cells.index)
 
@@ -119,11 +150,11 @@ def _groups(labels: Column | None, table: Table) -> dict[str, Array]:
     """The rows of each trajectory, in order of appearance."""
     if labels is None:
         return {"": np.arange(len(table.frame))}
-    codes, names = pd.factorize(labels.cells)
+    codes, names = pd.factorize(labels.labels())
     unlabelled = (codes < 0) & table.frame.notna().any(axis=1).to_numpy()
     if unlabelled.any() or not len(names):
         raise InputError(
-            f"{table.row} {table.frame.index[unlabelled.argmax()]} has no value in {labels}, "
+            f"{table.row} {table.frame.index[int(unlabelled.argmax())]} has no value in {labels}, "
             "so it belongs to no trajectory. Fill it in."
         )
     order = np.argsort(codes, kind="stable")
@@ -137,91 +168,11 @@ def _time_columns(
     if hints.time is False:
         return []
     if hints.time is not None:
-        return [roles.find(columns, hints.time, "time")]
-    # Chosen channels are no candidates for time, but they count as something to forecast.
-    found = roles.time_columns(free, rows, table.is_headerless, has_channels=bool(hints.columns))
-    if not found or found[0].kind != "date":
-        roles.check_time_is_read(free)
-    return found
-
-
-def _clock(columns: list[Column], table: Table, hints: Hints) -> tuple[Clock | None, Array]:
-    """The clock, and which rows have a time."""
-    index = table.frame.index
-    if not columns:
-        return None, np.ones(len(index), bool)
-    name = " and ".join(map(str, columns))
-    is_timed = np.logical_and.reduce([_is_given(column.cells) for column in columns])
-    if not is_timed.any():
-        raise InputError(
-            f"{name} holds no times. Name another column, or: {setting('time', 'false')}."
-        )
-    given = _times(columns, [column.cells[is_timed] for column in columns], table, hints)
-    times = np.full(len(index), given[0])
-    times[is_timed] = given
-    return Clock(name, times, lambda row: f"{table.row} {index[row]}"), is_timed
-
-
-def _is_given(cells: pd.Series) -> Array:
-    if cells.dtype.kind == "f":
-        return np.isfinite(cells.to_numpy(float, na_value=np.nan))
-    return cells.notna().to_numpy()
-
-
-def _times(columns: list[Column], parts: list[pd.Series], table: Table, hints: Hints) -> Array:
-    first = parts[0]
-    if first.dtype.kind in "Mm" and len(parts) == 1:
-        return pd.Index(first).values
-    if columns[0].kind == "number":
-        parts[0] = first = pd.to_numeric(first)
-        first = (
-            first.astype(np.int64) if not (first % 1).any() and first.abs().max() < 2**53 else first
-        )
-        if len(parts) > 1:
-            return _calendar(parts, table)
-        if not (hints.date_format or _is_packed_date(first)):
-            return first.to_numpy()
-        text = first.astype(str)
-        if not hints.date_format:
-            text = text.str.replace(r"^(\d{4})(\d\d)$", r"\g<1>\g<2>01", regex=True)
+        found = [roles.find(columns, hints.time, "time")]
     else:
-        text = first.astype(str).str.strip()
-        for part in parts[1:]:
-            text = text + " " + part.astype(str).str.strip()
-    return parse_dates(text, hints, table.row).to_numpy()
-
-
-def _is_packed_date(values: pd.Series) -> bool:
-    """Whether whole numbers spell dates, as 20240131 and 202401 do."""
-    if values.dtype.kind != "i":
-        return False
-    if values.between(10**7, 3 * 10**7).all() and (values % 100).between(1, 31).all():
-        values = values // 100
-    return bool(values.between(10**5, 3 * 10**5).all() and (values % 100).between(1, 12).all())
-
-
-def _calendar(parts: list[pd.Series], table: Table) -> Array:
-    """Dates from columns of the year, the month and so on."""
-    if parts[1].dtype.kind == "O":
-        parts[1] = pd.to_datetime(parts[1].str[:3], format="%b", errors="coerce").dt.month
-    fields = {"day": 1} | dict(zip(roles.CALENDAR, parts, strict=False))
-    dates = pd.to_datetime(pd.DataFrame(fields), errors="coerce")
-    if dates.isna().any():
-        raise InputError(
-            f"{table.row} {dates.isna().idxmax()}: its year, month and day make no date. "
-            f"Mend them, or name the time column: {setting('time', 'NAME')}."
-        )
-    return dates.to_numpy()
-
-
-def _labels_of_repeats(columns: list[Column], clock: Clock, is_timed: Array) -> Column | None:
-    """Where times repeat, the first column of text within whose values they do not."""
-    texts = [column for column in columns if column.kind == "text"]
-    frame = pd.DataFrame({"time": clock.times[is_timed]})
-    if not texts or frame.duplicated().mean() < 0.25:
-        return None
-    for column in texts:
-        labels = column.cells.to_numpy()[is_timed]
-        if 4 * len(set(labels)) <= len(labels) and not frame.assign(x=labels).duplicated().any():
-            return column
-    return None
+        found = roles.time_columns(free, rows, table.is_headerless, bool(hints.columns))
+        roles.check_time_is_read([] if found and found[0].kind == "date" else free)
+    for column in found:
+        if column.kind == "number":
+            column.cells = _numbers(column, table)
+    return found

@@ -10,11 +10,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from harness import Array, Cases, InputError, Problem, System
 
-from ..readers.common import Data, Hints, counted, extent, quoted, setting
+from ..readers.common import FEWEST_ROWS, Data, Hints, counted, extent, quoted, setting
 from .splitting import Span, Splitting
 
 MAX_BYTES = 4_000_000_000
-FEWEST_ROWS = 10
 MANY_TRAJECTORIES = 10
 
 Origins = Annotated[int, Field(gt=0, le=10_000)]
@@ -71,12 +70,15 @@ class Recording(Hints, System):
             raise InputError(f"{self.path.name}: {error}") from error
 
     def _divide(self, data: Data) -> Splitting:
-        usable = [np.isfinite(states).all(axis=1) for states in data.trajectories]
-        held = sum(rows.any() for rows in usable)
+        usable: list[Array] = [np.isfinite(states).all(axis=1) for states in data.trajectories]
+        held = sum(bool(rows.any()) for rows in usable)
         if (count := sum(map(np.count_nonzero, usable))) < FEWEST_ROWS:
+            mend = "Record for longer."
+            if data.trajectories[0].shape[1] >= FEWEST_ROWS:
+                mend = f"If each row is a channel, add {setting('axes', '[channel, time]')}."
             raise InputError(
                 f"it has {counted(count, 'complete row')}, too few to train, validate and test "
-                f"on: that takes {FEWEST_ROWS}. {_mend_for_gaps(data) or 'Record for longer.'}"
+                f"on: that takes {FEWEST_ROWS}. {_mend_for_gaps(data) or mend}"
             )
         if self.split_by == "trajectory" and held < 3:
             raise InputError(f"{held} trajectories cannot be divided in three. Remove `split_by`.")
