@@ -160,8 +160,8 @@ class _EntryResolver:
     def _check_size(self, positions: list[int]) -> None:
         total = 0
         for position in positions:
-            grids = self.protocol.methods[position].select or [{}]
-            arms = sum(math.prod(map(len, grid.values())) for grid in grids)
+            grids = self.protocol.methods[position].select
+            arms = sum(math.prod(map(len, grid.values())) for grid in grids) or 1
             total += arms * len(self.protocol.noise)
             if total > MAX_CANDIDATES:
                 raise self.document.error(
@@ -251,6 +251,5 @@ class _EntryResolver:
             )
         statistic = selector["statistic"] or metric.instance.statistic
         is_strict = selector["failures"] == "first"
-        return Criterion(
-            name, metric, horizon, statistic, selector["per"], is_strict, selector.get("budget")
-        )
+        fixed = selector.get("budget"), selector.get("noise")
+        return Criterion(name, metric, horizon, statistic, selector["per"], is_strict, *fixed)

@@ -70,6 +70,9 @@ class CheckpointSelector(Selector):
         (), description="Each fit has its own choice; `noise` gives one for each level too."
     )
     budget: NonNegativeInt | None = Field(None, description="Default: the method's own.")
+    noise: NonNegativeFloat | None = Field(
+        None, description="Score at this level of context noise alone. Default: the study's."
+    )
 
 
 class Gate(_Keys):
@@ -148,7 +151,11 @@ class Protocol(_Keys):
         return level if self.noise_on in (part, "both") else 0.0
 
 
-_NESTED = {"selector": Selector, "checkpoints": CheckpointSelector, "gate": Gate}
+_NESTED: dict[str, type[BaseModel]] = {
+    "selector": Selector,
+    "checkpoints": CheckpointSelector,
+    "gate": Gate,
+}
 _MENDS = {
     "system": "Add one, such as `system: lds`.",
     "methods": "Add some, such as `methods: [persistence, dmd]`.",

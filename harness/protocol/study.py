@@ -46,6 +46,7 @@ class Criterion:
     per: tuple[str, ...]
     failures_first: bool
     budget: int | None = None
+    noise: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,14 +27,15 @@ class Snapshot:
 
 @dataclass(eq=False)
 class Fitted:
-    """The chosen snapshot for each pool of context-noise levels; the empty pool serves all."""
+    """The chosen snapshot for each pool of context-noise levels; a lone pool serves all."""
 
     snapshots: dict[Pool, Snapshot] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
 
     def at(self, noise: float) -> Snapshot:
-        return next(one for pool, one in self.snapshots.items() if not pool or noise in pool)
+        is_lone = len(self.snapshots) == 1
+        return next(one for pool, one in self.snapshots.items() if is_lone or noise in pool)
 
 
 @dataclass(frozen=True, eq=False)

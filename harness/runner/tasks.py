@@ -54,6 +54,8 @@ class TaskMaker:
         levels = sorted({self.protocol.noise_in("context", level) for level in levels})
         criterion = entry.checkpoints
         pools = [(level,) for level in levels] if "noise" in criterion.per else [tuple(levels)]
+        if criterion.noise is not None:
+            pools = [(criterion.noise,)]
         seed = self._stream_seed(entry, cell)
         job = FitJob(
             method.name,
