@@ -58,9 +58,13 @@ class Configurable:
         return {}
 
 
-@functools.cache
-def options_model(cls: type[Configurable]) -> type[pydantic.BaseModel]:
+def options_model(cls: type) -> type[pydantic.BaseModel]:
     """The pydantic model of a plugin's options. Each field's alias is the option's name."""
+    return _model(cls)
+
+
+@functools.cache
+def _model(cls: type[Configurable]) -> type[pydantic.BaseModel]:
     fields: dict[str, Any] = {}
     for name, hint in typing.get_type_hints(cls, include_extras=True).items():
         is_class_variable = hint is ClassVar or typing.get_origin(hint) is ClassVar

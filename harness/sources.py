@@ -27,7 +27,7 @@ class Source(NamedTuple):
 Snapshot = Mapping[str, Source]
 
 
-class _SnapshotImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _SnapshotImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     def __init__(self) -> None:
         self.sources: dict[str, Source] = {}
 

@@ -149,7 +149,7 @@ def _check_budget(fitted: _Subject) -> None:
         method = fitted.copy()
         method.budget = budget  # type: ignore[attr-defined]
         forecasts.append(_forecast(method, fitted.probe.context(1)))
-    if np.array_equal(*forecasts, equal_nan=True):
+    if np.array_equal(forecasts[0], forecasts[1], equal_nan=True):
         raise Breach(
             "budgets of 1 and 32 give the same forecast. Read `self.budget` inside `forecast`, "
             "because one fit serves every budget; or give the option another name."

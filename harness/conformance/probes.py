@@ -50,7 +50,7 @@ class Probe:
 
     def _waves(self, count: int, steps: int, draw: int) -> Array:
         rng = np.random.default_rng(draw)
-        pace, phase, size = (rng.uniform(*ends, (count, 1, 1)) for ends in _RANGES)
+        pace, phase, size = (rng.uniform(low, high, (count, 1, 1)) for low, high in _RANGES)
         places = 2 * np.pi * np.arange(self.channels) / max(self.channels, 3)
         angles = places - pace * _DT * np.arange(steps)[:, None] + phase
         waves = size * (np.sin(angles) + 0.2 * np.sin(2 * angles))

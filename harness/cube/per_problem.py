@@ -43,7 +43,7 @@ def _equations(layout: Layout, problem: Manifest, found: Found) -> xr.Dataset:
         Equations(some, np.frombuffer(content).reshape(-1, len(some))).over(terms)
         for some, content in numbers
     ]
-    cases = layout.cases[problem]
+    span = layout.cases[problem]
     return xr.Dataset(
         {
             "coefficients": (("equation", "channel", "term"), np.array(coefficients)),
@@ -52,7 +52,7 @@ def _equations(layout: Layout, problem: Manifest, found: Found) -> xr.Dataset:
         {
             "channel": list(problem.channel_names),
             "term": terms,
-            "own_case": np.arange(cases.start, cases.stop),
+            "own_case": np.arange(span.start, span.stop),
         },
         {"problem": problem.name},
     )

@@ -34,7 +34,8 @@ class Thinning:
 
     @classmethod
     def of(cls, setting: Setting) -> "Thinning":
-        channels, shape = np.arange(min(setting.channels, EXAMPLE_CHANNELS)), ()
+        channels = np.arange(min(setting.channels, EXAMPLE_CHANNELS))
+        shape: tuple[int, ...] = ()
         if (grid := setting.grid) and len(grid.shape) in EXAMPLE_POINTS_PER_AXIS:
             points = np.full(grid.shape, -1)
             points[np.ones(grid.shape, bool) if grid.mask is None else grid.mask] = np.arange(

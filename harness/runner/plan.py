@@ -122,7 +122,7 @@ class LabelPlan:
             if isinstance(fitted, Fault):
                 outcomes[trial] = Fault(fitted.status, f"in fit: {fitted.message}")
                 continue
-            fit = fitted and (fits[arm, cell], fitted)
+            fit = (fits[arm, cell], fitted) if fitted else None
             is_chosen = stage == "test" and result.choices[cell] == trial.candidate
             tasks[trial] = self.maker.evaluate(stage, entry, arm, budget, cell, fit, is_chosen)
         outcomes |= zip(tasks, (yield list(tasks.values())), strict=True)

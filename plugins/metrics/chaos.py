@@ -53,7 +53,7 @@ class ValidPredictionTime(Metric):
         if not (outcome.training_std > 0).any():
             return outcome.undefined(), outcome.undefined()
         crossed = ~(_relative_error(outcome) <= self.threshold)
-        censored = ~crossed.any(axis=1)
+        censored = np.asarray(~crossed.any(axis=1))
         steps = np.where(censored, crossed.shape[1], crossed.argmax(axis=1) + 1)
         return steps * outcome.dt / outcome.time_unit, censored
 

@@ -18,12 +18,13 @@ _REFRESH = 128
 def forecast(
     states: Array, horizon: int, maps: dict[str, Array], budget: int, squared: bool, centre: bool
 ) -> tuple[Array, Array]:
-    """Sliding forecasts, and M for each observed context. `maps` come from `weights.maps`."""
+    """Sliding forecasts, and M for each observed context. `maps` come from `recurrence_torch`."""
     cases, length, channels = states.shape
     width = len(maps["loop"])
     future, first = np.empty((cases, horizon, channels)), np.empty((cases, width, width))
-    arrays = (maps["features"], maps["loop"], maps["direct"], maps["decoder"])
-    arrays = tuple(np.ascontiguousarray(array) for array in arrays)
+    arrays = [
+        np.ascontiguousarray(maps[name]) for name in ("features", "loop", "direct", "decoder")
+    ]
     for start in range(0, cases, _LANES):
         some = slice(start, start + _LANES)
         series = np.full((length + horizon, channels, len(states[some])), np.nan)

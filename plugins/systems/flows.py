@@ -74,7 +74,8 @@ class Flow(System):
 
     def simulate(self, count: int, steps: int, rng: np.random.Generator) -> Array:
         check_size(count * self.replicates, steps, len(self.box()))
-        starts = rng.uniform(*np.array(self.box()).T, (count, len(self.box())))
+        low, high = np.array(self.box()).T
+        starts = rng.uniform(low, high, (count, len(low)))
         if legs := int(np.ceil(self.spin_up)):
             starts = self._integrate(starts, self.spin_up / legs, legs)[:, -1]
         return self._integrate(starts, self.dt, steps)
