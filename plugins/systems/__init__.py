@@ -2,7 +2,15 @@
 
 import harness
 
-from . import advection_diffusion, flows, kuramoto_sivashinsky, lds, quadratic_families, recording
+from . import (
+    advection_diffusion,
+    dysts_flows,
+    flows,
+    kuramoto_sivashinsky,
+    lds,
+    quadratic_families,
+    recording,
+)
 
 
 @harness.hookimpl
@@ -15,5 +23,6 @@ def harness_systems() -> dict[str, type[harness.System]]:
         "lorenz96": flows.Lorenz96,
         "quadratic_families": quadratic_families.QuadraticFamilies,
         "kuramoto_sivashinsky": kuramoto_sivashinsky.KuramotoSivashinsky,
+        "dysts": dysts_flows.Dysts,
         "recording": recording.Recording,
     }
