@@ -1,7 +1,7 @@
 """Optimized DMD."""
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from harness import Array, Setting
 
@@ -14,10 +14,13 @@ class OptimizedDMD(ContextFit):
 
     Noise does not bias it, and it forecasts from the fitted curve rather than from the last
     noisy row. An oscillation takes two of the rank, which may exceed the number of channels.
+    `penalty` is a ridge on the amplitudes, in units of the misfit's variance. It keeps modes
+    that nearly coincide from growing large and cancelling, and vanishes on clean data.
     """
 
     citation = "Askham and Kutz (2018)"
     rank: PositiveInt = 6
+    penalty: NonNegativeFloat = 0.15
 
     def check(self, setting: Setting) -> None:
         need_context(setting, 3 * (self.rank + 1))
@@ -29,6 +32,10 @@ class OptimizedDMD(ContextFit):
         mean, spread = standardisation(states, jointly=True)
         states = (states - mean) / spread
         modes = exponentials.shift_modes(exponentials.signal_subspace(states), self.rank)
-        curves, _ = exponentials.fit_curves(states, modes, np.ones((1, length + horizon)))
+        constant = np.ones((1, length + horizon))
+        curves, costs = exponentials.fit_curves(states, modes, constant)
+        if self.penalty:
+            penalties = np.sqrt(self.penalty * costs / states[0].size)[:, None] * [0, 1]
+            curves, _ = exponentials.fit_curves(states, modes, constant, penalties)
         curves = curves * spread + mean
         return curves[:, length:], curves[:, :length]

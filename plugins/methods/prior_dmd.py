@@ -36,7 +36,8 @@ class PriorDMD(ContextFit):
 
     def fit(self, training: Training, rng: np.random.Generator) -> None:
         length = training.context_length
-        counts, dampings, slow_parts = [], [], []
+        counts, slow_parts = [], []
+        dampings: list[float] = []
         for window in _windows(training, self.windows):
             mean, spread = standardisation(window[:length], jointly=not self.standardise)
             window = (window - mean) / spread
@@ -61,7 +62,7 @@ class PriorDMD(ContextFit):
         mean, spread = standardisation(states, jointly=True)
         states = (states - mean) / spread
         fixed = np.vstack([np.ones(length + horizon), self.slow_shapes[:, : length + horizon]])
-        has_prior = np.arange(len(fixed)) > 0
+        has_prior = np.r_[0, np.ones(len(self.slow_shapes)), 0]
 
         def fit(modes: Array, noise: Array) -> tuple[Array, Array]:
             prior = (self.damping_mean, noise / self.damping_spread)

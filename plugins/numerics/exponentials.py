@@ -47,12 +47,13 @@ def fit_curves(
 ) -> tuple[Array, Array]:
     """The fitted curves, as long as the rows of `fixed`, and each case's cost.
 
-    `fixed` (column, time) are further columns, whose amplitudes cost `penalties` (case, column)
-    times their size. `damping_prior` is a mean, and each case's weight on departures from it.
-    `modes` are refined in place, and no damping goes below zero.
+    `fixed` (column, time) are further columns. Their amplitudes cost `penalties` (case, column)
+    times their size, and a last column of penalties is that of every mode. `damping_prior` is a
+    mean, and each case's weight on departures from it. `modes` are refined in place, and no
+    damping goes below zero.
     """
     cases, _, channels = states.shape
-    penalties = np.zeros((cases, len(fixed))) if penalties is None else penalties
+    penalties = np.zeros((cases, len(fixed) + 1)) if penalties is None else penalties
     mean, weights = damping_prior or (0.0, np.zeros(cases))
     curves, costs = np.empty((cases, fixed.shape[1], channels)), np.empty(cases)
     fixed, series = np.ascontiguousarray(fixed), np.ascontiguousarray(states.mT)
@@ -90,14 +91,14 @@ def _project(
     series: Array, modes: Array, basis: Array, penalties: Array, columns: Array, amplitudes: Array
 ) -> float:
     """Solve for amplitudes. `columns` ends with the residuals, then the projected t·modes."""
-    (channels, length), count, fixed = series.shape, len(basis), len(penalties)
+    (channels, length), count, fixed = series.shape, len(basis), len(penalties) - 1
     _fill(modes, basis, fixed, length)
     columns.fill(0.0)
     for k in range(count):
         for t in range(length):
             columns[k, t] = basis[k, t]
         # A trace of ridge keeps coinciding modes solvable.
-        columns[k, length + k] = penalties[k] if k < fixed else 1e-10
+        columns[k, length + k] = penalties[k] if k < fixed else max(penalties[-1], 1e-10)
         for t in range(length if k >= fixed else 0):
             columns[count + channels + k - fixed, t] = t * basis[k, t]
     for c in range(channels):
@@ -171,7 +172,7 @@ def _refine(
     weight: float,
     amplitudes: Array,
 ) -> float:
-    (channels, length), count, fixed = series.shape, len(basis), len(penalties)
+    (channels, length), count, fixed = series.shape, len(basis), len(penalties) - 1
     free = count - fixed
     columns = np.empty((count + channels + free, ls.padded(length + count)))
     system = np.empty((free + 1, channels * columns.shape[1] + 2 * free))

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import harness
+from references.dmd import by_pydmd, slide
 from support import forecast, method, simulated
 
 FAMILY = [
@@ -19,15 +18,6 @@ FAMILY = [
     "hankel_dmd",
     "optimized_dmd",
 ]
-
-
-def slide(states, horizon, fit):
-    """The study's definition, one row at a time."""
-    rows = np.c_[states, np.ones(len(states))]
-    for _ in range(horizon):
-        window = rows[-len(states) :]
-        rows = np.vstack([rows, np.r_[(window[-1] @ fit(window[:-1], window[1:]))[:-1], 1]])
-    return rows[len(states) :, :-1]
 
 
 def descent(budget, power):
@@ -73,20 +63,9 @@ def test_a_sliding_forecast_equals_its_definition(name, options, fit, seed, chan
 
 @pytest.mark.parametrize(("name", "rank"), [("dmd", 0), ("total_dmd", 6)])
 def test_it_agrees_with_pydmd_on_noisy_data(name, rank):
-    pydmd = pytest.importorskip("pydmd")
-
-    def fit(x, y):
-        with warnings.catch_warnings(action="ignore"):
-            model = pydmd.DMD(svd_rank=rank or -1, tlsq_rank=rank, exact=True).fit(x.T, y.T)
-        left, values, right = np.linalg.svd(x.T, full_matrices=False)
-        if rank:
-            projected = pydmd.utils.compute_tlsq(x.T, y.T, rank)[0]
-            left = np.linalg.svd(projected, full_matrices=False)[0][:, :rank]
-        # PyDMD's exact modes Φ and reduced eigenvectors W give the operator Φ W⁻¹ Uᵀ.
-        return (model.modes @ np.linalg.inv(model.operator.eigenvectors) @ left.T).real.T
-
+    pytest.importorskip("pydmd")
     contexts, _ = simulated("lds", noise=0.05)
-    expected = [slide(rows, 8, fit) for rows in contexts[:3]]
+    expected = [slide(rows, 8, by_pydmd(rank)) for rows in contexts[:3]]
     options = {"rank": rank} if rank else {}
     assert_allclose(forecast(name, contexts[:3], 8, **options), expected, rtol=1e-7)
 
@@ -148,6 +127,15 @@ def test_edmd_closes_on_a_slow_manifold():
         for degree in (2, 1)
     )
     assert lifted < 1e-6 < 1e-3 < linear
+
+
+def test_the_penalty_of_optimized_dmd_is_a_ridge_on_amplitudes():
+    # One undamped wave in heavy noise: a ridge of r shrinks it by (n / 2) / (n / 2 + r).
+    time = np.arange(400)
+    states = (np.cos(0.3 * time) + np.random.default_rng(0).normal(0, 0.1, 400))[None, :, None]
+    free, held = (forecast("optimized_dmd", states, 42, rank=2, penalty=p) for p in (0, 500))
+    ridge = 500 * 0.1**2 / states.var()
+    assert held.std() / free.std() == pytest.approx(200 / (200 + ridge), abs=0.02)
 
 
 def test_optimized_dmd_never_grows():
