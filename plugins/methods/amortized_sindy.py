@@ -21,7 +21,8 @@ from .pretrained import Pretrained
 from .training import check_device, need_training
 
 MAX_CHANNELS = 16
-MAX_TRAINING_ROWS = 2**21
+# Hidden values in one batch. Training keeps about 20 bytes for each.
+MAX_ACTIVATIONS = 2**28
 _GRADIENT_CLIP = 5.0
 _CASES_PER_PASS = 256
 
@@ -49,7 +50,7 @@ class AmortizedSINDy(Method):
     examples: PositiveInt = 1024
     epochs: PositiveInt = 400
     warmup: NonNegativeInt = 100
-    rollout_steps: Annotated[int, Field(gt=0, le=256)] = 32
+    rollout_steps: Annotated[int, Field(gt=0, le=128)] = 32
     learning_rate: PositiveFloat = 1e-3
     validate_every: PositiveInt = 5
     device: str = "cpu"
@@ -70,10 +71,10 @@ class AmortizedSINDy(Method):
                 f"it emits equations of up to {MAX_CHANNELS} channels, and this problem has "
                 f"{setting.channels}. Use fewer channels."
             )
-        if self.examples * setting.context_length > MAX_TRAINING_ROWS:
+        if (size := self.examples * setting.context_length * self.width) > MAX_ACTIVATIONS:
             raise harness.Unsuitable(
-                f"{self.examples:,} contexts of {setting.context_length:,} rows pass the limit of "
-                f"{MAX_TRAINING_ROWS:,} rows in a batch. Lower `examples` or the context."
+                f"`examples` × context × `width` is {size:,}, and the limit is "
+                f"{MAX_ACTIVATIONS:,}. Lower one of them."
             )
         need_context(setting, WEAK_WINDOW if self.residual == "weak" else 3)
         need_training(setting, setting.context_length + min(self.rollout_steps, setting.horizon))

@@ -1,17 +1,18 @@
 """Amazon's Chronos models, through the chronos-forecasting package."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import PositiveInt
 
-from harness import Array, Context, InputError
+from harness import Array, Context, InputError, Unavailable
 
 from ..numerics.subspace import standardisation
 from .pretrained import Pretrained, append_blocks
-from .weights import CONFIG, Weights
+from .weights import CONFIG, TENSORS, Weights
 
 _SAMPLING, _MULTIVARIATE = "ChronosPipeline", "Chronos2Pipeline"
 
@@ -38,7 +39,7 @@ class Chronos(Pretrained):
                 f"{self.model} forecasts one channel at a time. "
                 "Remove `multivariate`, or use amazon/chronos-2."
             )
-        weights.shapes()
+        weights.shapes()  # Raises if the file is damaged.
         self.stochastic = family == _SAMPLING
 
     def forecast(self, context: Context, horizon: int) -> Array:
@@ -83,7 +84,7 @@ class Chronos(Pretrained):
         median, _ = pipeline.predict_quantiles(_tensor(series, family), steps, [0.5], **options)
         return _array(median).reshape(len(series), -1, steps).mT
 
-    def _seeded(self, roll_out: Any, series: Array, context: Context) -> Array:
+    def _seeded(self, roll_out: Callable[[Array], Array], series: Array, context: Context) -> Array:
         """One series a call: the pipeline draws a whole batch from the global generator."""
         import torch
 
@@ -131,5 +132,14 @@ def _load(weights: Weights, precision: str, device: str) -> Any:
     pipeline = chronos.BaseChronosPipeline.from_pretrained(
         weights.folder, dtype=getattr(torch, precision)
     )
+    _check_complete(pipeline.inner_model, weights)
     pipeline.inner_model.to(device).requires_grad_(False)
     return pipeline
+
+
+def _check_complete(network: Any, weights: Weights) -> None:
+    """transformers fills what a file lacks with random numbers. Tied tensors are stored once."""
+    stored, named = weights.shapes(), dict(network.named_parameters(remove_duplicate=False))
+    loaded = {id(one) for name, one in named.items() if name in stored}
+    if missing := [name for name, one in named.items() if id(one) not in loaded]:
+        raise Unavailable(f"{weights.folder / TENSORS} lacks {missing[0]}. Fetch it again.")

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -75,3 +77,13 @@ def test_multivariate_mode_is_refused_for_a_model_without_it(random_t5):
 def test_another_kind_of_model_is_refused(random_panda):
     with pytest.raises(harness.InputError, match="no `chronos_config`"):
         run(small({"name": "chronos", "model": random_panda}))
+
+
+def test_a_missing_tensor_is_not_replaced_by_random_numbers(random_t5, waves):
+    from safetensors.torch import load_file, save_file
+
+    tensors = load_file(random_t5 / "model.safetensors")
+    del tensors["encoder.final_layer_norm.weight"]
+    save_file(tensors, f"{shutil.copytree(random_t5, 'partial')}/model.safetensors")
+    with pytest.raises(harness.Unavailable, match="lacks encoder.final_layer_norm.weight"):
+        Chronos(model="partial").forecast(Context(waves), 1)
