@@ -47,7 +47,7 @@ class Status(enum.IntEnum):
     not_run = 6
 
 
-def failed_by(failed_at: Array, horizon: int) -> Array:
+def failed_by(failed_at: Array, horizon: int | Array) -> Array:
     """Whether a forecast had failed within `horizon` steps. `failed_at` is 0 if it never did."""
     return (failed_at > 0) & (failed_at <= horizon)
 
