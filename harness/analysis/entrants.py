@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from harness.analysis import intervals, provenance
-from harness.analysis.intervals import Estimate
+from harness.analysis.intervals import Estimate, Sample
 from harness.analysis.scores import Measure, Scores
 from harness.analysis.units import Units
 from harness.results import summarise
@@ -81,19 +81,18 @@ class Entrant:
         return summarise(self.values(seed), self.measure.statistic)
 
     def estimate(self, seed: int) -> Estimate:
-        values, units = self.cell.units.sample(self.values(seed))
-        if self.measure.statistic == "mean" or not (values > 0).all():
-            return intervals.estimate(values, units, self.measure.statistic)
+        sample = self.cell.units.sample(self.values(seed))
+        if self.measure.statistic == "mean" or not (sample.values > 0).all():
+            return intervals.estimate(sample, self.measure.statistic)
         # A median commutes with the logarithm, which keeps the interval above zero.
-        logs = intervals.estimate(np.log(values), units, "median")
+        logs = intervals.estimate(sample._replace(values=np.log(sample.values)), "median")
         with np.errstate(over="ignore"):
             value, low, high = np.exp(logs[:3])
         return Estimate(value, low, high, units=logs.units)
 
     def described(self, seed: int, bootstrap: bool) -> dict[str, Any]:
-        sample = self.cell.units.sample(self.values(seed))
         low, high = (
-            intervals.bootstrap(*sample, self.measure.statistic)
+            intervals.bootstrap(self.cell.units.sample(self.values(seed)), self.measure.statistic)
             if bootstrap
             else self.estimate(seed)[1:3]
         )
@@ -126,7 +125,7 @@ class Contest:
         return range(max(self.one.seeds, self.reference.seeds))
 
     @cached_property
-    def samples(self) -> list[tuple[Array, Array]]:
+    def samples(self) -> list[Sample]:
         """Paired differences with their units. Two failures tie, as do scores within rounding."""
         samples = []
         for seed in self.seeds:
@@ -139,12 +138,12 @@ class Contest:
 
     @cached_property
     def is_identical(self) -> bool:
-        return self.is_paired and all(len(gaps) and not gaps.any() for gaps, _ in self.samples)
+        return self.is_paired and all(len(gaps) and not gaps.any() for gaps, *_ in self.samples)
 
     @cached_property
     def estimates(self) -> list[Estimate]:
         if self.is_paired:
-            return [intervals.estimate(*one, self.one.measure.statistic) for one in self.samples]
+            return [intervals.estimate(one, self.one.measure.statistic) for one in self.samples]
         return [
             intervals.unpaired(self.one.estimate(seed), self.reference.estimate(seed))
             for seed in self.seeds
@@ -154,8 +153,13 @@ class Contest:
     def win_rates(self) -> list[float]:
         if not self.is_paired:
             return [np.nan for _ in self.seeds]
-        wins = [((1 - self.one.measure.sign * np.sign(gaps)) / 2, at) for gaps, at in self.samples]
-        return [intervals.unit_means(*one).mean() if len(one[0]) else np.nan for one in wins]
+        sign = self.one.measure.sign
+        return [
+            intervals.unit_means((1 - sign * np.sign(gaps)) / 2, units).mean()
+            if len(gaps)
+            else np.nan
+            for gaps, units, _ in self.samples
+        ]
 
     @cached_property
     def lead(self) -> int:
@@ -180,7 +184,7 @@ class Contest:
         extra = [1.0 * self.one.failed(seed) - self.reference.failed(seed) for seed in self.seeds]
         if not np.any(extra):
             return np.nan
-        tests = [intervals.estimate(*self.one.cell.units.sample(one), "mean") for one in extra]
+        tests = [intervals.estimate(self.one.cell.units.sample(one), "mean") for one in extra]
         return np.max([test.p if test.value > 0 else 1.0 for test in tests])
 
     def skill(self, seed: int) -> float:
@@ -199,7 +203,7 @@ class Contest:
         for seed, estimate in enumerate(self.estimates):
             low, high = estimate.low, estimate.high
             if bootstrap and self.is_paired:
-                low, high = intervals.bootstrap(*self.samples[seed], self.one.measure.statistic)
+                low, high = intervals.bootstrap(self.samples[seed], self.one.measure.statistic)
             yield self.one.described(seed, bootstrap) | {
                 "reference_cube": self.reference.cell.cube,
                 "reference": self.reference.label,

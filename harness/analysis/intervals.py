@@ -1,6 +1,6 @@
 """Estimates with 95% intervals, for cases that come in independent units.
 
-`units` numbers each value's unit from 0. Every unit weighs the same. Failures are infinite values.
+Every unit weighs the same. Failures are infinite values.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,17 @@ LEVEL = 0.05
 BOOTSTRAP_DRAWS = 2000
 
 
+class Sample(NamedTuple):
+    """`units` numbers each value's unit from 0.
+
+    `widening` multiplies standard errors, where neighbouring units are not quite independent.
+    """
+
+    values: Array
+    units: Array
+    widening: float = 1.0
+
+
 class Estimate(NamedTuple):
     """`p` tests against zero. It is NaN, as is the interval, with fewer than two units."""
 
@@ -24,11 +35,11 @@ class Estimate(NamedTuple):
     units: int = 0
 
 
-def estimate(values: Array, units: Array, statistic: str) -> Estimate:
-    if not len(values):
+def estimate(sample: Sample, statistic: str) -> Estimate:
+    if not len(sample.values):
         return Estimate()
     with np.errstate(all="ignore"):
-        return _mean(values, units) if statistic == "mean" else _median(values, units)
+        return _mean(*sample) if statistic == "mean" else _median(*sample)
 
 
 def unit_means(values: Array, units: Array) -> Array:
@@ -45,8 +56,9 @@ def unpaired(one: Estimate, other: Estimate) -> Estimate:
         return Estimate(value, value - below, value + above, _p(value, error, units), units)
 
 
-def bootstrap(values: Array, units: Array, statistic: str) -> tuple[float, float]:
+def bootstrap(sample: Sample, statistic: str) -> tuple[float, float]:
     """Percentiles from resampling units, then cases within them. It does not hold its level."""
+    values, units, _ = sample
     if not units.any():
         return np.nan, np.nan
     rng, sizes = np.random.default_rng(0), np.bincount(units)
@@ -84,7 +96,7 @@ def _standard_error(observations: Array) -> float:
     return np.sqrt(np.square(observations - observations.mean()).sum() / (count * (count - 1)))
 
 
-def _mean(values: Array, units: Array) -> Estimate:
+def _mean(values: Array, units: Array, widening: float) -> Estimate:
     """A t interval on the units' means.
 
     A failure makes the mean infinite. The evidence is then weighed with failures at the largest
@@ -92,8 +104,8 @@ def _mean(values: Array, units: Array) -> Estimate:
     """
     largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1.0
     means = unit_means(np.clip(values, -largest, largest) / largest, units)
-    centre, error, count = means.mean() * largest, _standard_error(means) * largest, len(means)
-    value = unit_means(values, units).mean()
+    centre, error = means.mean() * largest, widening * _standard_error(means) * largest
+    value, count = unit_means(values, units).mean(), len(means)
     if count < 2:
         return Estimate(value, units=count)
     up, down = np.isposinf(values).any(), np.isneginf(values).any()
@@ -107,7 +119,7 @@ def _mean(values: Array, units: Array) -> Estimate:
     )
 
 
-def _median(values: Array, units: Array) -> Estimate:
+def _median(values: Array, units: Array, widening: float) -> Estimate:
     """The candidates at which a t test finds that a unit's share of values below is one half."""
     order = np.argsort(values)
     values, units, sizes = values[order], units[order], np.bincount(units)
@@ -121,21 +133,22 @@ def _median(values: Array, units: Array) -> Estimate:
     value = float(_midpoint(*values[np.searchsorted(share, [0.5 - 1e-10, 0.5 + 1e-10])]))
     if count < 2:
         return Estimate(value, units=count)
-    errors = np.sqrt(np.maximum(squares - np.square(share), 0) / (count - 1))
+    errors = widening * np.sqrt(np.maximum(squares - np.square(share), 0) / (count - 1))
     excess = np.r_[0.5, np.abs(share - 0.5) - _critical(count) * errors]
     low = min(value, _limit(values, excess, value))
     high = max(value, -_limit(-values[::-1], excess[::-1], -value))
 
     # Shares move in steps, so the test allows for half a step, as a sign test does.
     below = unit_means((1 - np.sign(values)) / 2, units)
-    p = _p(max(abs(below.mean() - 0.5) - 0.5 / len(values), 0), _standard_error(below), count)
+    gap = max(abs(below.mean() - 0.5) - 0.5 / len(values), 0)
+    p = _p(gap, widening * _standard_error(below), count)
 
     # If units differ widely, all of them can lie on one side by chance, and their shares then
     # show no variance. So evidence beyond that chance must come from the units' own medians too.
     chance = 2.0 ** (1 - count)
     if p < chance or chance > LEVEL:
         lower, upper = (values[by_unit[starts + (sizes - odd) // 2]] for odd in (1, 0))
-        medians = _mean(_midpoint(lower, upper), np.arange(count))
+        medians = _mean(_midpoint(lower, upper), np.arange(count), widening)
         p = max(p, min(chance, medians.p))
         if chance > LEVEL and np.isfinite(medians.value):
             low, high = min(low, medians.low), max(high, medians.high)

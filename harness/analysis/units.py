@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from harness.analysis.intervals import Sample
 from harness.values import Array
 
 PROBLEMS_OF_A_SUITE = 5
@@ -34,31 +35,40 @@ class Units:
                 return cls(name, keys, horizon)
         return cls("blocks of time", cases["origin"].to_numpy(), horizon)
 
-    def sample(self, values: Array) -> tuple[Array, Array]:
-        """The values that are defined, and the unit of each, counted from 0."""
+    def sample(self, values: Array) -> Sample:
+        """The values that are defined, with their units."""
         defined = ~np.isnan(values)
         values, keys = values[defined], self.keys[defined]
         if self.name != "blocks of time" or len(values) < 2:
-            return values, np.unique(keys, return_inverse=True)[1]
+            return Sample(values, np.unique(keys, return_inverse=True)[1])
         order = np.argsort(keys)
-        blocks = _block_count(values[order], keys[order], self.horizon)
-        return values[order], np.arange(len(values)) * blocks // len(values)
+        return _in_blocks(values[order], _memory(values[order], keys[order], self.horizon))
 
 
-def _block_count(series: Array, origins: Array, horizon: int) -> int:
-    """As many blocks as leave each several times longer than the series' memory.
+def _memory(series: Array, origins: Array, horizon: int) -> float:
+    """How many successive cases are worth one independent case.
 
-    The memory, in cases, is the larger of the overlap of their futures and (1 + r) / (1 - r),
-    for the lag-one correlation r of their ranks.
+    It is the larger of the overlap of their futures and (1 + r) / (1 - r), for the lag-one
+    correlation r of their ranks.
     """
     count = len(series)
     ranks = pd.Series(series).rank().to_numpy() - (count + 1) / 2
     correlation = ranks[1:] @ ranks[:-1] / max(ranks @ ranks, 1)
-    # A sample's autocorrelation is too low by about this much.
-    correlation = min(correlation + (1 + 3 * correlation) / count, 0.999)
+    # Add its bias and one standard error: a series that understates its memory by chance also
+    # understates its variance.
+    correlation += (1 + 3 * correlation) / count + np.sqrt((1 - correlation**2) / count)
+    correlation = min(correlation, 0.999)
     overlap = horizon * (count - 1) / max(np.ptp(origins), 1)
-    memory = max((1 + correlation) / (1 - correlation), overlap, 1)
+    return min(max((1 + correlation) / (1 - correlation), overlap, 1), count)
+
+
+def _in_blocks(series: Array, memory: float) -> Sample:
+    """As many blocks as leave each several times longer than the memory."""
+    count = len(series)
     memories = count / memory
     # Two blocks can show next to nothing, so they are kept for series that hold next to nothing.
     fewest = 3 if memories > 6 else 2
-    return int(np.clip(memories // MEMORIES_PER_BLOCK, fewest, MOST_BLOCKS))
+    blocks = int(np.clip(memories // MEMORIES_PER_BLOCK, fewest, MOST_BLOCKS))
+    # The share of the variance that block means miss in an AR(1) series, to first order.
+    missed = (blocks + 1) * (memory - 1 / memory) / (2 * count)
+    return Sample(series, np.arange(count) * blocks // count, np.exp(missed / 2))
