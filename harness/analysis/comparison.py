@@ -114,7 +114,10 @@ def regressions(table: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass
 class Family:
-    """Comparisons that are corrected together, and those among them that are shown."""
+    """Comparisons that are corrected together, and those among them that are shown.
+
+    Each of `shown` is the head of a row, a method, and its reference if it has one.
+    """
 
     name: str
     contests: dict[frozenset[Entrant], Contest] = field(default_factory=dict)

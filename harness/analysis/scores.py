@@ -158,6 +158,12 @@ def metrics(cube: xr.DataTree, role: str | None = None) -> list[str]:
     ]
 
 
+def censored(cube: xr.DataTree, metric: str) -> Array:
+    """Which scores of a survival metric had not ended by the horizon."""
+    companion = cube[metric].attrs["companion"]
+    return cube.dataset[companion].values == 1 if companion else np.zeros(cube[metric].shape, bool)
+
+
 def pick(kind: str, value: Any, known: Sequence[Any]) -> Any:
     if value in known:
         return value

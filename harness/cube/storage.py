@@ -12,9 +12,13 @@ import xarray as xr
 
 from harness.errors import InputError, unknown
 from harness.files import check_writable, replacing
-from harness.results import DIMENSIONS, TABLES
+from harness.results import CASE_COORDINATES, DIMENSIONS, TABLES
 
 FORMAT_VERSION = 1
+IN_EVERY_CUBE = (
+    *("label", "track", "noise", "horizon", "status", "failed_at", *CASE_COORDINATES),
+    *("problem_table", "choices", "costs"),
+)
 
 CubeLike = xr.DataTree | str | os.PathLike[str]
 Cubes = CubeLike | Sequence[CubeLike]
@@ -48,7 +52,8 @@ def open_cube(cube: CubeLike) -> xr.DataTree:
         return cube
     path = Path(cube)
     if not path.is_file():
-        raise InputError(f"{path} does not exist. Give a cube that `harness run` wrote.")
+        fault = "is a folder" if path.is_dir() else "does not exist"
+        raise InputError(f"{path} {fault}. Give a cube that `harness run` wrote.")
     try:
         with xr.open_datatree(path, engine="netcdf4", decode_times=False) as opened:
             _check_format(opened, path)
@@ -110,7 +115,13 @@ def _check_format(cube: xr.DataTree, path: Path) -> None:
             f"{path} has cube format {version}, and this version reads up to {FORMAT_VERSION}. "
             "Upgrade forecast-harness."
         )
-    if version is None or not {"status", cube.attrs.get("primary_metric")} <= set(cube.data_vars):
+    if version is None or "primary_metric" not in cube.attrs:
         raise InputError(
             f"{path} is a netCDF file but not a cube. To study it as data, use `harness run`."
+        )
+    needed = {*IN_EVERY_CUBE, cube.attrs["primary_metric"]}
+    if missing := sorted(needed - {*cube.variables, *cube.children}):
+        raise InputError(
+            f"{path} is part of a cube: it lacks {', '.join(missing)}. "
+            "To copy or edit a cube, use harness.open_cube and harness.save."
         )

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from harness.analysis.comparison import REGRESSIONS
 from harness.analysis.frames import grouped
 from harness.analysis.provenance import listed
+from harness.cube.storage import table
 from harness.reporting.formats import Table, number, percent
-from harness.reporting.view import main_first, noise_title
+from harness.reporting.summary_sheet import place
+from harness.reporting.traces import traces
+from harness.reporting.view import View, main_first, noise_title
 
 
 def change_sentences(comparison: pd.DataFrame) -> Iterator[str]:
@@ -33,7 +37,9 @@ def leader_sentences(ranking: pd.DataFrame) -> Iterator[str]:
         first = contests[0][0][0]
         if (split, noise) != (first, max(key[1] for key, _, _ in contests if key[0] == first)):
             continue
-        label, level = leader["label"].iloc[0], _not_beaten(rivals)
+        label = leader["label"].iloc[0]
+        ahead = rivals["label"][rivals["verdict"] == "better"].tolist()
+        level = _not_beaten(rivals)
         score = f"{leader['statistic'].iloc[0]} {leader['metric'].iloc[0]} {_score(leader)}"
         within = f" in the {track} track" if ranking["track"].nunique() > 1 else ""
         if rivals.empty:
@@ -44,6 +50,8 @@ def leader_sentences(ranking: pd.DataFrame) -> Iterator[str]:
         )
         if (rivals["verdict"] == "too few cases").all():
             yield f"{opening}. There are too few independent cases to test that."
+        elif ahead:
+            yield f"{opening}, but case by case it is clearly behind {listed(ahead)}."
         elif level:
             yield f"{opening}, with no clear difference from {listed(level)}."
         else:
@@ -69,6 +77,31 @@ def leader_tables(ranking: pd.DataFrame) -> Iterator[Table]:
         yield Table("Who ranks first, and how clearly", rows, words)
 
 
+def budget_tables(view: View) -> Iterator[Table]:
+    """What each iterative method gains from its smallest budget to the one that was chosen."""
+    if len(view.budgets) < 2:
+        return
+    choices = table(view.cube, "choices").dropna(subset="budget")
+    by_run = dict(grouped(choices[choices["noise"] == view.hardest[1]], "label", "seed"))
+    chosen = {(t.label, t.seed): t.y[0] for t in traces([view.scores.where(*view.hardest)])}
+    rows = []
+    for label, seed, x, y, _ in traces([one.where(*view.hardest) for one in view.sweep()]):
+        budgets, best = np.array(view.budgets)[x], np.argmin(view.measure.sign * y)
+        picked = np.unique(by_run[label, seed]["budget"])
+        rows.append(
+            {
+                "method": label,
+                "seed": str(seed) if view.scores.seeds[view.scores.labels.index(label)] > 1 else "",
+                "least budget": f"{number(y[0])} at {budgets[0]}",
+                "chosen on validation": f"{number(chosen.get((label, seed), np.nan))} at "
+                + listed([f"{budget:.0f}" for budget in picked]),
+                "best in hindsight": f"{number(y[best])} at {budgets[best]}",
+            }
+        )
+    if rows:
+        yield Table(f"What more iterations buy: {place(*view.hardest)}", rows, ("method",))
+
+
 def _contests(
     ranking: pd.DataFrame,
 ) -> Iterator[tuple[tuple[str, float, str], pd.DataFrame, pd.DataFrame]]:
@@ -77,7 +110,7 @@ def _contests(
     for split in main_first(ranking["split"].unique().tolist()):
         for key, rows in grouped(ranking[ranking["split"] == split], "split", "noise", "track"):
             leads = rows["verdict"] == "leader"
-            if leads.any():
+            if leads.any() and (rows["failures"] < rows["total"])[leads].any():
                 yield key, rows[leads], rows[~leads].drop_duplicates("label")
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from harness.analysis.frames import grouped, rows_of
 from harness.analysis.provenance import listed
 from harness.analysis.scores import Measure
-from harness.reporting.formats import Sheet, Table, interval, number
+from harness.reporting.formats import Sheet, Table, applicable, interval, number
 from harness.reporting.summary_sheet import described, place
 
 WORDS = ("track", "method", "against", "verdict")
@@ -60,10 +60,11 @@ def ranking_tables(table: pd.DataFrame, bootstrap: bool = False) -> Iterator[Tab
 
 
 def method_note(table: pd.DataFrame, measure: Measure, bootstrap: bool = False) -> str:
+    ratio = "reference / method" if measure.direction == "higher" else "method / reference"
     notes = {
         f"A difference is the {measure.statistic}, over cases, of the method's score less the "
         "reference's, with failures as worst.": True,
-        "Wins count ties as half. Skill is the share of the reference's error removed.": True,
+        f"Wins count ties as half. Skill is 1 - {ratio}.": True,
         "Intervals hold one at a time; verdicts and p allow for all comparisons (Holm, 5%).": True,
         "Each training seed is compared alone, and a verdict needs all to agree.": (
             table["seed"].any()
@@ -71,7 +72,7 @@ def method_note(table: pd.DataFrame, measure: Measure, bootstrap: bool = False) 
         "These intervals are two-level bootstraps, which do not hold their level; use them only "
         "to match published ones.": bootstrap,
     }
-    return " ".join(note for note, applies in notes.items() if applies)
+    return applicable(notes)
 
 
 def _units(rows: pd.DataFrame) -> str:

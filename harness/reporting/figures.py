@@ -15,7 +15,14 @@ from harness.analysis import provenance
 from harness.analysis.comparison import compare
 from harness.analysis.scores import Measure
 from harness.cube.storage import Cubes, open_cubes
-from harness.reporting import plot_budgets, plot_examples, plot_ranking, plot_readouts, plot_trends
+from harness.reporting import (
+    plot_budgets,
+    plot_equations,
+    plot_examples,
+    plot_ranking,
+    plot_readouts,
+    plot_trends,
+)
 from harness.reporting.style import Palette, Plate, settings
 from harness.reporting.view import View
 
@@ -36,7 +43,7 @@ SECTIONS: dict[str, list[Callable[[View], Iterator[Plate]]]] = {
         plot_readouts.resolution,
         plot_budgets.resolved_against_budget,
         plot_readouts.parameters,
-        plot_readouts.coefficients,
+        plot_equations.coefficients,
     ],
     "Examples": [plot_examples.examples],
 }

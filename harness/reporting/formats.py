@@ -99,6 +99,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
+def applicable(sentences: dict[str, Any]) -> str:
+    """The sentences whose conditions hold."""
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
 def printable(text: str) -> str:
     """Spell control characters out, so that a label can neither move the cursor nor end a row."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

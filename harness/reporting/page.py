@@ -9,7 +9,6 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-import xarray as xr
 from matplotlib.figure import Figure
 
 from harness.analysis import provenance
@@ -43,7 +42,7 @@ def report(
     comparison = compare(*opened, **chosen)
     ranking = standings(opened, comparison)
     tabled = compare(*opened, baseline=baseline, **chosen) if baseline else ranking
-    _check_output(output, opened)
+    _check_output(output)
     if figures is not None:
         check_writable(Path(figures) / "ranking.pdf")
 
@@ -64,10 +63,8 @@ def report(
     return output
 
 
-def _check_output(output: Path, cubes: list[xr.DataTree]) -> None:
-    sources = [Path(cube.encoding["source"]) for cube in cubes if "source" in cube.encoding]
-    if any(source.resolve() == output.resolve() for source in sources):
-        raise InputError(f"{output} is a cube that the report reads. Name another file.")
+def _check_output(output: Path) -> None:
+    """The suffix keeps a slip of the keys from replacing a cube or a protocol."""
     if output.resolve().suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output} is not named as a web page. End its name with .html.")
     check_writable(output)
@@ -76,8 +73,9 @@ def _check_output(output: Path, cubes: list[xr.DataTree]) -> None:
 def _answer(seen: list[View], comparison: pd.DataFrame, ranking: pd.DataFrame) -> list[Any]:
     parts: list[Any] = [*answer.change_sentences(comparison), *answer.leader_sentences(ranking)]
     parts = parts or ["No method has a score to rank. The reasons are under Failures."]
-    parts += answer.leader_tables(ranking)
-    return parts + [gates for view in seen for gates in summary_sheet.gate_tables(view.cube)]
+    parts += summary_sheet.censoring_notes(seen[-1].cube, seen[-1].measure)
+    parts += [gates for view in seen for gates in summary_sheet.gate_tables(view.cube)]
+    return [*parts, *answer.leader_tables(ranking), *answer.budget_tables(seen[-1])]
 
 
 def _add_tables(

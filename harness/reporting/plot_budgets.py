@@ -12,10 +12,9 @@ from harness.analysis.frames import grouped
 from harness.analysis.scores import Measure, Scores, metrics
 from harness.cube.storage import table
 from harness.reporting import style
-from harness.reporting.plot_trends import SEEDS
 from harness.reporting.style import Plate, plain
 from harness.reporting.summary_sheet import place
-from harness.reporting.traces import Reading, Trace, draw, mark_keys, name_steps, traces
+from harness.reporting.traces import Reading, Trace, mark_keys, trace_grid, traces
 from harness.reporting.view import View, noise_title
 
 BUDGET = "budget (iterations)"
@@ -37,9 +36,9 @@ def against_budget(view: View) -> Iterator[Plate]:
     if len(view.budgets) < 2 or not traces(sweep := view.sweep()):
         return
     caption = (
-        f"Test scores with failures as worst. {SEEDS} A star is the budget that validation chose, "
+        "Test scores with failures as worst. A star is the budget that validation chose, "
         "which every other figure and table uses. A ring is the best budget in hindsight: it was "
-        "found on the test cases and is not a result."
+        f"found on the test cases and is not a result.{view.seed_note}"
     )
     panels = [(place(*where), where, sweep) for where in view.places]
     yield Plate(
@@ -64,16 +63,11 @@ def _scores(
     columns: int | None,
     name: str,
 ) -> Figure:
-    choices, marks, labels = table(view.cube, "choices").dropna(subset="budget"), set(), []
-    figure, panels = style.grid(len(contents), columns, height=2.1)
-    for panel, (title, (split, noise), sweep) in zip(panels, contents, strict=True):
-        lines = traces([scores.where(split, noise) for scores in sweep])
-        marks |= draw(panel, lines, view.palette, size=2.6)
+    choices = table(view.cube, "choices").dropna(subset="budget")
+    found = [(title, traces([one.where(*at) for one in sweep])) for title, at, sweep in contents]
+    figure, panels, keys = trace_grid(view.palette, found, view.budgets, columns)
+    for panel, (_, lines), (_, (_, noise), _) in zip(panels, found, contents, strict=True):
         _mark_choices(panel, view, lines, choices[choices["noise"] == noise])
-        name_steps(panel, view.budgets)
-        panel.set_title(plain(title))
-        labels += [line.label for line in lines]
-    keys = view.palette.keys(labels) + mark_keys(marks)
     keys += [style.key("chosen on validation", color="white", **CHOSEN)]
     keys += [style.key("best in hindsight", **HINDSIGHT)]
     return style.finish(figure, BUDGET, name, keys)
@@ -98,7 +92,7 @@ def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.D
 def failures_against_budget(view: View) -> Iterator[Plate]:
     if len(view.budgets) > 1 and any(scores.failed.any() for scores in view.sweep()):
         figure = _shares(view, view.measure, lambda s, at: s.failed[at].mean(), "failed cases (%)")
-        caption = f"The share of {view.splits[0]} cases that fail at each budget. {SEEDS}"
+        caption = f"The share of {view.splits[0]} cases that fail at each budget.{view.seed_note}"
         yield Plate("failures_by_budget", "Failures against budget", caption, figure)
 
 
@@ -109,22 +103,19 @@ def resolved_against_budget(view: View) -> Iterator[Plate]:
             f"resolved_{name}_by_budget",
             f"Resolved {name} against budget",
             f"The share of all {view.splits[0]} cases whose readout has full rank. That is needed "
-            f"for a correct readout, and is no proof of one. {SEEDS}",
+            f"for a correct readout, and is no proof of one.{view.seed_note}",
             _shares(view, measure, lambda s, at: np.isfinite(s.values[at]).mean(), "resolved (%)"),
         )
 
 
 def _shares(view: View, measure: Measure, read: Reading, name: str) -> Figure:
-    sweep, labels = view.sweep(measure), []
-    figure, panels = style.grid(len(view.scores.noise), sharey=True)
-    for panel, noise in zip(panels, view.scores.noise, strict=True):
+    sweep, contents = view.sweep(measure), []
+    for noise in view.scores.noise:
         found = traces([scores.where(view.splits[0], noise) for scores in sweep], read=read)
         lines = [t._replace(y=100 * t.y, has_failures=np.zeros(len(t.y), bool)) for t in found]
-        draw(panel, lines, view.palette, span=[0, 100], size=2.6)
-        name_steps(panel, view.budgets)
-        panel.set_title(noise_title(noise))
-        labels += [line.label for line in lines]
-    return style.finish(figure, BUDGET, name, view.palette.keys(labels))
+        contents.append((noise_title(noise), lines))
+    figure, _, keys = trace_grid(view.palette, contents, view.budgets, span=lambda _: [0, 100])
+    return style.finish(figure, BUDGET, name, keys)
 
 
 def training(view: View) -> Iterator[Plate]:
@@ -149,7 +140,7 @@ def training(view: View) -> Iterator[Plate]:
             panel.plot(x, np.where(y == drawn, y, np.nan), color=colour, linestyle=dashes)
             if (beyond := y != drawn).any():
                 panel.plot(x[beyond], drawn[beyond], "^", color=colour, clip_on=False)
-                marks.add("beyond")
+                marks.add("above")
             chosen = trace["chosen"].to_numpy(bool)
             panel.plot(x[chosen], drawn[chosen], color=colour, ls="none", zorder=3, **CHOSEN)
         options = selected.strip("{}").replace('"', "")

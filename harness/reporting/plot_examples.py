@@ -8,15 +8,18 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from harness.analysis.units import PROBLEMS_OF_A_SUITE
 from harness.cube.storage import per_problem
 from harness.reporting import style
+from harness.reporting.formats import number
 from harness.reporting.style import Plate, plain
 from harness.reporting.view import View, noise_title
 from harness.values import Array
 
 MOST_CHANNELS, OVERLAID, MAPS_A_ROW, MOST_MAPS = 3, 3, 4, 12
+FEW_STEPS = 8
 FINEST_ERROR = 1e-4
 TRUTH: dict[str, Any] = {"color": "black", "linestyle": "-", "linewidth": 0.6, "zorder": 3}
 DECLARED = "The case was declared before the run, and forecasts are of the first training seed."
@@ -25,21 +28,21 @@ DECLARED = "The case was declared before the run, and forecasts are of the first
 def examples(view: View) -> Iterator[Plate]:
     cases, groups = view.scores.cases, per_problem(view.cube, "examples")
     is_suite = cases["problem"].nunique() > PROBLEMS_OF_A_SUITE
-    for number, group in enumerate(groups if is_suite else groups[:1], 1):
+    for position, group in enumerate(groups if is_suite else groups[:1], 1):
         case = min(group["example"].values, key=lambda at: view.splits.index(cases["split"][at]))
         example = group.sel(example=case).astype(float)
         labels = [k for k in view.order if np.isfinite(example["forecast"].sel(label=k)).any()]
         if not labels:
             continue
-        name = f"example_{number}" if is_suite else "example"
+        name = f"example_{position}" if is_suite else "example"
         own = cases.iloc[case]
-        origin = [own["problem"]] if cases["problem"].nunique() > 1 else []
-        title = f"Example: {', '.join(dict.fromkeys([*origin, own['split'], own['group']]))}"
+        origin = [own[k] for k in ("problem", "split", "group") if cases[k].nunique() > 1]
+        title = f"Example: {', '.join(dict.fromkeys(origin or [own['split']]))}"
         if shape := json.loads(group.attrs["grid_shape"]):
             yield from _fields(view, example, labels[:MOST_MAPS], shape, name, title)
             continue
         yield _overlay(view, example, labels[:OVERLAID], name, title)
-        if number == 1 and len(labels) > OVERLAID:
+        if position == 1 and len(labels) > OVERLAID:
             yield _each_method(view, example.sel(noise=view.hardest[1]), labels, name, title)
 
 
@@ -49,16 +52,16 @@ def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, titl
     figure, panels = style.grid((len(channels) + 1) * len(levels), len(levels), 1.05, sharex=True)
     figure.set_figwidth(style.WIDTH)
     squares = (example["forecast"].sel(label=labels) - example["future"]) ** 2
-    errors = squares.mean("point", skipna=False) ** 0.5
+    floor = np.finfo(np.float32).eps * float(abs(example["future"]).max())
+    errors = (squares.mean("point", skipna=False) ** 0.5).clip(min=floor)
     for column, noise in enumerate(levels):
         *states, last = panels[column :: len(levels)]
         for point, panel in enumerate(states):
             _states(panel, view, example.sel(noise=noise).isel(point=point), labels)
             panel.set_ylabel("" if column else plain(channels[point], 14))
         for label in labels:
-            last.plot(
-                example["step"], errors.sel(label=label, noise=noise), **view.palette.line(label)
-            )
+            error = errors.sel(label=label, noise=noise)
+            last.plot(example["step"], error, **view.palette.line(label), **_dots(example))
         style.fit_axis(last, "y", errors.sel(noise=noise).values, ticks=4)
         last.set_ylabel("" if column else "RMS error")
         states[0].set_title(noise_title(noise))
@@ -66,7 +69,8 @@ def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, titl
         name,
         title,
         f"The first {len(labels)} methods of the ranking. The error is over the "
-        f"{example.sizes['point']} channels that the cube keeps. {DECLARED}",
+        f"{example.sizes['point']} channels that the cube keeps, in single precision, so none "
+        f"shows below {number(floor, 1)}. {DECLARED}",
         style.finish(figure, "steps from the origin", keys=_keys(view, labels)),
     )
 
@@ -86,12 +90,17 @@ def _each_method(
     )
 
 
-def _keys(view: View, labels: list[str]) -> list:
+def _keys(view: View, labels: list[str]) -> list[Line2D]:
     context = style.key("observed context", linestyle="-", color=style.GREY, linewidth=0.7)
     truth = style.key(
         "observed future" if view.cube.attrs["future"] == "observed" else "truth", **TRUTH
     )
     return [context, truth, *view.palette.keys(labels, points=False)]
+
+
+def _dots(example: xr.Dataset, size: float = 2) -> dict[str, Any]:
+    """A line through a single step would not show."""
+    return {"marker": "o", "markersize": size} if example.sizes["step"] <= FEW_STEPS else {}
 
 
 def _states(panel: Axes, view: View, example: xr.Dataset, labels: list[str]) -> None:
@@ -100,13 +109,14 @@ def _states(panel: Axes, view: View, example: xr.Dataset, labels: list[str]) -> 
     margin = 0.25 * np.ptp(known) or 1
     low, high = known.min() - margin, known.max() + margin
     panel.plot(example["context_step"], context, color=style.GREY, linewidth=0.7)
-    panel.plot(example["step"], future, **TRUTH)
+    panel.plot(example["step"], future, **TRUTH, **_dots(example))
     for label, width in zip(labels, np.linspace(2.4, 1.4, OVERLAID)[-len(labels) :], strict=True):
         forecast = example["forecast"].sel(label=label).values
         # A forecast that swings ever wider would paint the panel over.
         is_gone = np.r_[False, (abs(forecast - known.mean()) > 3 * (high - low)).cumsum()[:-1] > 0]
         drawn = np.where(is_gone, np.nan, forecast.clip(low - 100 * margin, high + 100 * margin))
-        panel.plot(example["step"], drawn, linewidth=width, **view.palette.line(label))
+        look = view.palette.line(label) | _dots(example, 2.5 * width)
+        panel.plot(example["step"], drawn, linewidth=width, **look)
     panel.axvline(0, color=style.GREY, linewidth=0.5)
     panel.set_ylim(low, high)
     panel.locator_params(nbins=4)

@@ -13,10 +13,13 @@ from harness.analysis.scores import Measure
 from harness.analysis.summary import summary
 from harness.analysis.units import PROBLEMS_OF_A_SUITE
 from harness.reporting import style
+from harness.reporting.formats import applicable
 from harness.reporting.style import Palette, Plate, plain
 from harness.reporting.summary_sheet import described, place
 from harness.reporting.view import View, main_first, noise_title, runs
 from harness.results import Status
+
+WIDEST_INTERVAL = 30
 
 # Greys and patterns, because colours stand for methods.
 FAILURES = {
@@ -47,12 +50,24 @@ def ranking(comparison: pd.DataFrame, palette: Palette) -> Iterator[Plate]:
         yield Plate(
             f"ranking_{split}",
             f"Ranking: {split}",
-            f"The {measure}, with failures as worst, and its 95% interval. Methods are in order "
-            "of rank at the highest noise level; several marks in a row are training seeds. "
-            "Counts on the right are failed forecasts, and an arrow is a score beyond the axis. "
-            "Overlapping intervals can hide a clear paired difference: see the table.",
+            _ranking_caption(measure, rows),
             style.finish(figure, x=f"{split}: {described(measure)}"),
         )
+
+
+def _ranking_caption(measure: Measure, rows: pd.DataFrame) -> str:
+    return applicable(
+        {
+            f"The {measure}, with failures as worst, and its 95% interval.": True,
+            "Methods are in order of rank at the highest noise level.": rows["noise"].nunique() > 1,
+            "Several marks in a row are training seeds.": rows["seed"].any(),
+            "Counts on the right are failed forecasts, and an arrow is a score beyond the axis.": (
+                rows["failures"].any()
+            ),
+            "An interval that reaches the edge goes on beyond it. Overlapping intervals can hide "
+            "a clear paired difference: see the table.": True,
+        }
+    )
 
 
 def _rows(rows: pd.DataFrame) -> tuple[list[str], dict[str, int]]:
@@ -73,7 +88,9 @@ def _forest(
 ) -> None:
     span = rows[["score", "score_low", "score_high"]].to_numpy(float)
     if (rows["score"] >= 0).all():
-        span = span[span >= 0]
+        # Few units give intervals of many decades, which would crowd the scores together.
+        near = np.clip(span, span[:, :1] / WIDEST_INTERVAL, span[:, :1] * WIDEST_INTERVAL)
+        span = near[np.isfinite(span) & (span >= 0)]
     low, high = style.fit_axis(panel, "x", span, ticks)
     for (label,), seeds in grouped(rows, "label"):
         for row in rows_of(seeds):

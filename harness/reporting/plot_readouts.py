@@ -1,6 +1,5 @@
-"""What a forecast says about the system: residuals, spectra, parameters and equations."""
+"""What a forecast says about the system: residuals, spectra and parameters."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +9,6 @@ from matplotlib import colormaps, colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
-from harness.analysis.equations import equations
-from harness.analysis.frames import grouped
 from harness.analysis.residuals import partings
 from harness.analysis.scores import Measure, metrics
 from harness.reporting import style
@@ -22,8 +19,7 @@ from harness.results import QUARTILES
 from harness.values import Array
 
 DOTS: dict[str, Any] = {"markersize": 1.9, "markeredgewidth": 0, "alpha": 0.75, "rasterized": True}
-IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 5.5, "in_layout": False}
-MOST_TERMS, MOST_CHANNELS, MOST_TRUTHS = 20, 5, 40
+MOST_TRUTHS = 40
 
 
 def residuals(view: View) -> Iterator[Plate]:
@@ -55,7 +51,8 @@ def residuals(view: View) -> Iterator[Plate]:
             _fit(panel, np.concatenate(pairs, axis=1))
             for pair, look in zip(pairs, looks, strict=False):
                 panel.plot(*pair, **look, **DOTS, linestyle="none")
-            parted = f"{row['parted']} of {row['pairs']} part ({row['start']} → {row['end']})"
+            parted = f"{row['parted']}/{row['pairs']} part" if row["pairs"] else "no pairs"
+            parted = f"{row['start']} → {row['end']}: {parted}"
             panel.set_title(f"{plain(str(label), 26)}\n{parted}")
         if direct:
             pairs = [[own_scores(fit, label), own_scores(score, label)] for label in direct]
@@ -68,7 +65,8 @@ def residuals(view: View) -> Iterator[Plate]:
             f"Context residual against future error: {place(*where)}",
             "Each dot is a case that has both numbers, for the first training seed. The two part "
             "when the residual falls while the forecast gets worse; titles count such cases "
-            "between two budgets. Methods without a budget are medians, with quartiles as bars.",
+            "between two budgets, of those scored at both. Methods without a budget are "
+            "medians, with quartiles as bars.",
             style.finish(figure, name, view.measure.name, keys),
         )
 
@@ -123,7 +121,7 @@ def resolution(view: View) -> Iterator[Plate]:
                 ink = "white" if norm(rank) > 0.4 else style.INK
                 for row in np.flatnonzero(shares > 12).tolist():
                     middle = left[row] + shares[row] / 2
-                    panel.text(middle, row, f"{rank:g}", color=ink, **IN_CELL)
+                    panel.text(middle, row, f"{rank:g}", color=ink, **style.IN_CELL)
                 left += shares
             for row, values in enumerate(scores.values[rows, 0, level][:, cases]):
                 style.beside(panel, row, f"{np.isfinite(values).sum()}/{len(values)}")
@@ -194,50 +192,3 @@ def _signed_axis(panel: Axes, values: Array, true: Array) -> None:
     panel.yaxis.set(major_formatter=style.Ticks(), minor_locator=ticker.NullLocator())
     panel.set_ylim(2 * min(values.min(), -threshold), 2 * values.max())
     panel.grid(axis="y")
-
-
-def _raised(term: str) -> str:
-    return re.sub(r"\^(\d+)", lambda found: found[1].translate(style.SUPERSCRIPTS), term)
-
-
-def coefficients(view: View) -> Iterator[Plate]:
-    found = equations(view.cube, noise=view.hardest[1]).query("seed == 0")
-    if found.empty:
-        return
-    problem = found["problem"].iloc[0]
-    found = found[found["problem"] == problem]
-    values = pd.DataFrame(found["coefficients"].tolist(), found.index).fillna(0.0)
-    values = values.replace([np.inf, -np.inf], np.nan)
-    if not (largest := values.abs().max().max()) > 0:
-        return
-    values = values.loc[:, values.columns.isin(values.abs().max().nlargest(MOST_TERMS).index)]
-    channels, labels = (
-        list(grouped(found, "channel"))[:MOST_CHANNELS],
-        found["label"].unique().tolist(),
-    )
-    figure, panels = style.grid(len(channels), 1, style.row_height(labels) - 0.1, sharex=True)
-    figure.set_figwidth(style.WIDTH)
-    threshold = 10 ** np.floor(np.log10(largest) - 3)
-    norm = colors.SymLogNorm(threshold, vmin=-largest, vmax=largest)
-    for panel, ((channel,), rows) in zip(panels, channels, strict=True):
-        cells = np.ma.masked_equal(values.loc[rows.index].to_numpy(), 0)
-        edges = (np.arange(size + 1) - 0.5 for size in cells.shape[::-1])
-        mesh = panel.pcolormesh(*edges, cells, cmap="RdBu_r", norm=norm, ec="#c8c8c8", lw=0.3)
-        for row, column in np.argwhere(np.ma.filled(abs(cells) >= 0.01 * largest, False)):
-            text = f"{cells[row, column]:.2g}".replace("-", "−")
-            ink = "white" if abs(norm(cells[row, column]) - 0.5) > 0.3 else style.INK
-            panel.text(column, row, text, color=ink, **IN_CELL)
-        style.name_rows([panel], rows["label"].tolist())
-        panel.set_title(plain(f"d{channel}/dt", 60))
-    terms = [plain(_raised(term), 18) for term in values.columns]
-    panels[-1].set_xticks(range(len(terms)), terms, rotation=60, ha="right", rotation_mode="anchor")
-    bar = figure.colorbar(mesh, ax=panels, label="coefficient", aspect=35, pad=0.02)
-    bar.formatter = style.Ticks()
-    bar.minorticks_off()
-    yield Plate(
-        "equations",
-        f"Identified equations: {place(problem, view.hardest[1])}",
-        f"Coefficients of up to {MOST_TERMS} of the largest terms, in up to {MOST_CHANNELS} "
-        "channels. A white cell is exactly zero. A method that fits each context shows its first.",
-        style.finish(figure, "term"),
-    )

@@ -1,21 +1,20 @@
 """Scores against horizon, noise, time and cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from harness.analysis.frames import grouped
-from harness.analysis.scores import Scores, metrics
+from harness.analysis.scores import Scores, censored, metrics
 from harness.cube.storage import table
 from harness.reporting import style
 from harness.reporting.formats import percent
 from harness.reporting.style import Plate, plain
 from harness.reporting.summary_sheet import described, place
-from harness.reporting.traces import all_values, draw, mark_keys, name_steps, traces
+from harness.reporting.traces import Trace, all_values, draw, mark_keys, trace_grid, traces
 from harness.reporting.view import View, noise_title, runs
 from harness.values import Array
 
-SEEDS = "Lines of one style are training seeds."
 MOST_BANDS = 5
 
 
@@ -24,50 +23,44 @@ def against_horizon(view: View) -> Iterator[Plate]:
     if len(measures) < 2:
         return
     series = [Scores.of(view.cube, measure) for measure in measures]
-    horizons, marks, labels = [measure.horizon or 0 for measure in measures], set(), []
-    figure, panels = style.grid(len(view.places), view.columns, height=2.1)
-    for panel, where in zip(panels, view.places, strict=True):
-        lines = traces([scores.where(*where) for scores in series])
-        marks |= draw(panel, lines, view.palette)
-        labels += [line.label for line in lines]
-        name_steps(panel, horizons)
-        panel.set_title(plain(place(*where)))
+    contents = [(place(*at), traces([one.where(*at) for one in series])) for at in view.places]
+    horizons = [measure.horizon for measure in measures]
+    figure, _, keys = trace_grid(view.palette, contents, horizons, view.columns)
     name = f"{view.measure.statistic} {view.measure.name}"
-    keys = view.palette.keys(labels) + mark_keys(marks)
     yield Plate(
         "horizon",
         "Score against horizon",
-        f"The {name} over the first steps of each forecast, with failures as worst. {SEEDS} "
-        "Each panel has its own scale.",
+        f"The {name} over the first steps of each forecast, with failures as worst. "
+        f"Each panel has its own scale.{view.seed_note}",
         style.finish(figure, "horizon (steps)", name, keys),
     )
 
 
 def against_noise(view: View) -> Iterator[Plate]:
-    levels, marks, labels = sorted(view.scores.noise), set(), []
+    levels = sorted(view.scores.noise)
     if len(levels) < 2:
         return
-    figure, panels = style.grid(len(view.splits), height=2.9)
-    for panel, split in zip(panels, view.splits, strict=True):
-        lines = traces([view.scores.where(split, noise) for noise in levels])
-        # Exact solvers reach rounding error without noise, which would flatten all the rest.
-        noisy = np.concatenate([np.empty(0), *(line.y[line.x > 0] for line in lines)])
-        span, floor = all_values(lines), noisy[noisy > 0].min(initial=np.inf) / 30
-        is_kept = ~((span >= 0) & (span < floor) & np.isfinite(floor))
-        span = span[is_kept] if is_kept.all() else np.r_[span[is_kept], noisy, 10 * floor]
-        marks |= draw(panel, lines, view.palette, span)
-        labels += [line.label for line in lines]
-        name_steps(panel, [percent(noise) for noise in levels])
-        panel.set_title(plain(split))
+    contents = [
+        (split, traces([view.scores.where(split, noise) for noise in levels]))
+        for split in view.splits
+    ]
+    steps = [percent(noise) for noise in levels]
+    figure, _, keys = trace_grid(view.palette, contents, steps, height=2.9, span=_near_the_noisy)
     yield Plate(
         "noise",
         "Score against noise",
-        f"The {view.measure}, with failures as worst. {SEEDS} The axis is fitted to the noisy "
-        "levels, so an exact fit to clean data may fall below it.",
-        style.finish(
-            figure, "noise", str(view.measure), view.palette.keys(labels) + mark_keys(marks)
-        ),
+        f"The {view.measure}, with failures as worst.{view.seed_note}",
+        style.finish(figure, "noise", str(view.measure), keys),
     )
+
+
+def _near_the_noisy(lines: Sequence[Trace]) -> Array:
+    """Exact solvers reach rounding error without noise, which would flatten all the rest."""
+    values = all_values(lines)
+    noisy = np.concatenate([np.empty(0), *(line.y[line.x > 0] for line in lines)])
+    least = noisy[(noisy > 0) & np.isfinite(noisy)].min(initial=np.inf)
+    is_exact = (values >= 0) & (values < least / 30) & np.isfinite(least)
+    return np.r_[values[~is_exact], noisy, least / 3] if is_exact.any() else values
 
 
 def curves(view: View) -> Iterator[Plate]:
@@ -84,10 +77,8 @@ def curves(view: View) -> Iterator[Plate]:
         shown = [run for run in runs(view.scores) if not np.isnan(values[run[2]]).all()]
         for level, panel in enumerate(panels):
             for label, _, index in shown:
-                lower, middle, upper = np.clip(
-                    values[index[:2]][level], low - abs(low) / 2, 2 * high
-                )
-                panel.plot(x, middle, **view.palette.line(label))
+                lower, middle, upper = np.clip(values[index[:2]][level], low, high)
+                panel.plot(x, middle, **view.palette.line(label), clip_on=False, zorder=3)
                 if len(shown) <= MOST_BANDS:
                     colour = view.palette.colour(label)
                     panel.fill_between(x, lower, upper, color=colour, alpha=0.13, linewidth=0)
@@ -101,7 +92,7 @@ def curves(view: View) -> Iterator[Plate]:
             f"curve_{name}",
             f"{name} along the forecast",
             f"{stored.attrs.get('long_name', '')} Lines are medians over {split} cases, with "
-            f"failures as worst{bands}.{across}",
+            f"failures as worst{bands}.{across} A line beyond the axis runs along its edge.",
             style.finish(figure, time, str(name), keys),
         )
 
@@ -117,17 +108,14 @@ def _without_early_extremes(values: Array) -> Array:
 def survival(view: View) -> Iterator[Plate]:
     for name in metrics(view.cube, "survival"):
         scores, split = view.at(name), view.splits[0]
-        companion = view.cube[name].attrs["companion"]
-        censored = (
-            view.cube.dataset[companion].values == 1 if companion else scores.values < -np.inf
-        )
+        outlasted = censored(view.cube, name)
         cases = (scores.cases["split"] == split).to_numpy()
         figure, panels = style.grid(len(scores.noise), sharex=True, sharey=True, height=2.1)
         labels = []
         for level, panel in enumerate(panels):
             for label, seed, (position, _, _) in runs(scores):
                 index = (position, seed, level, cases)
-                times, shares = kaplan_meier(scores.ranked[index], censored[index])
+                times, shares = kaplan_meier(scores.ranked[index], outlasted[index])
                 if len(times) > 1:
                     panel.step(times, shares, where="post", **view.palette.line(label))
                     labels.append(label)
@@ -144,12 +132,12 @@ def survival(view: View) -> Iterator[Plate]:
         )
 
 
-def kaplan_meier(times: Array, censored: Array) -> tuple[Array, Array]:
+def kaplan_meier(times: Array, outlasted: Array) -> tuple[Array, Array]:
     defined = ~np.isnan(times)
     moments, position, counts = np.unique(
         np.maximum(times[defined], 0), return_inverse=True, return_counts=True
     )
-    ended = np.bincount(position, ~censored[defined], len(moments))
+    ended = np.bincount(position, ~outlasted[defined], len(moments))
     at_risk = counts[::-1].cumsum()[::-1]
     return np.r_[0, moments], np.r_[1, np.cumprod(1 - ended / at_risk)]
 
@@ -172,7 +160,9 @@ def against_cost(view: View) -> Iterator[Plate]:
             if run in points and rows[column].any()
         ]
         marks |= draw(panel, lines, view.palette, all_values(list(points.values())), size=5)
-        style.fit_axis(panel, "x", [line.x for line in lines])
+        seconds = np.array([line.x for line in lines])
+        # Wide enough for a logarithmic axis, on which small differences look small.
+        style.fit_axis(panel, "x", [seconds / 4, seconds * 4], ticks=5)
         panel.set_xlabel(words)
     panels[0].set_title(plain(place(split, noise)))
     keys = view.palette.keys((label for label, _ in points), lines=False) + mark_keys(marks)

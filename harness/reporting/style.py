@@ -22,14 +22,16 @@ INK, GREY, FAINT = "#1c1c1c", "#6b6b6b", "#e6e6e6"
 # Petroff's ten colours, made to stay apart under colour-vision deficiency. No palette does that
 # for twenty, so each method also has a marker, and dashes tell the second ten from the first.
 COLOURS = (
-    *("#3f90da", "#ffa90e", "#bd1f01", "#832db6", "#92dadd"),
-    *("#e76300", "#717581", "#b9ac70", "#a96b59", "#94a4a2"),
+    *("#3f90da", "#ffa90e", "#bd1f01", "#832db6", "#717581"),
+    *("#e76300", "#b9ac70", "#a96b59", "#94a4a2", "#92dadd"),
 )
 MARKERS = "osDPpXh"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 5.5, "in_layout": False}
 
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS")
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+SPACE = "\N{NO-BREAK SPACE}"
 LARGEST_DRAWN = 1e30
 LOGARITHMIC_FROM = 15
 
@@ -219,7 +221,9 @@ def row_height(names: Sequence[str]) -> float:
     return 0.5 + (0.06 + 0.115 * lines) * max(len(names), 3)
 
 
-def beside(panel: Axes, row: float, text: str, colour: str = GREY) -> None:
-    """A count in the right margin of a row."""
+def beside(panel: Axes, row: float, text: str) -> None:
+    """A count in the right margin of a row. The spaces keep it from the next panel."""
     at = panel.get_yaxis_transform()
-    panel.text(1.04, row, text, transform=at, va="center", fontsize=6.5, color=colour)
+    panel.text(
+        1, row, 2 * SPACE + text + 4 * SPACE, transform=at, va="center", size=6.5, color=GREY
+    )

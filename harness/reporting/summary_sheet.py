@@ -6,16 +6,16 @@ import pandas as pd
 import xarray as xr
 
 from harness.analysis.frames import grouped, rows_of
-from harness.analysis.scores import Measure
+from harness.analysis.provenance import listed
+from harness.analysis.scores import Measure, censored, metrics
 from harness.cube.storage import table
-from harness.reporting.formats import Sheet, Table, interval, number, percent
+from harness.reporting.formats import Sheet, Table, applicable, interval, number, percent
 
 
 def summary_sheet(cube: xr.DataTree, measure: Measure, summary: pd.DataFrame) -> Sheet:
     heading = f"{cube.attrs['name']}: {described(measure)}"
-    return Sheet(
-        summary, [heading, *summary_tables(summary), *summary_notes(summary), *gate_tables(cube)]
-    )
+    notes = [*summary_notes(summary), *censoring_notes(cube, measure)]
+    return Sheet(summary, [heading, *summary_tables(summary), *notes, *gate_tables(cube)])
 
 
 def described(measure: Measure) -> str:
@@ -70,8 +70,19 @@ def summary_notes(summary: pd.DataFrame) -> list[str]:
         "Ranks are taken within each problem and averaged; 'first' counts the problems that a "
         "method leads.": "mean_rank" in summary,
     }
-    text = " ".join(note for note, applies in notes.items() if applies)
-    return [text] if text else []
+    return [text] if (text := applicable(notes)) else []
+
+
+def censoring_notes(cube: xr.DataTree, measure: Measure) -> list[str]:
+    if measure.name not in metrics(cube, "survival"):
+        return []
+    outlasted = censored(cube, measure.name).any((1, 2, 3))
+    if not (labels := cube.dataset["label"].values[outlasted].tolist()):
+        return []
+    return [
+        f"Some forecasts of {listed(labels)} were still valid at the horizon. They count as "
+        f"ending there, so their {measure.name} is a lower bound."
+    ]
 
 
 def gate_tables(cube: xr.DataTree) -> list[Table]:

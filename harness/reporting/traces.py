@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from harness.analysis.scores import Scores
-from harness.reporting.style import Palette, fit_axis, key
+from harness.reporting.style import Palette, fit_axis, grid, key, plain
 from harness.reporting.view import runs
 from harness.results import summarise
 from harness.values import Array
@@ -43,11 +44,9 @@ def traces(
     return [Trace(*run, *map(np.array, zip(*found, strict=True))) for run, found in points.items()]
 
 
-def draw(
-    panel: Axes, lines: Sequence[Trace], palette: Palette, span: Any = None, size: float = 3.4
-) -> set[str]:
+def draw(panel: Axes, lines: Sequence[Trace], palette: Palette, span: Any, size: float) -> set[str]:
     """Draw with the y axis fitted to `span`, and return the special marks that were needed."""
-    low, high = fit_axis(panel, "y", all_values(lines) if span is None else span)
+    low, high = fit_axis(panel, "y", span)
     marks = set()
     for label, _, x, y, has_failures in lines:
         inside = (low <= y) & (y <= high)
@@ -55,8 +54,8 @@ def draw(
         for mark, some, style in (
             ("", inside & ~has_failures, {}),
             ("failures", inside & has_failures, HOLLOW),
-            ("beyond", y > high, {"marker": "^", "clip_on": False}),
-            ("beyond", y < low, {"marker": "v", "clip_on": False}),
+            ("above", y > high, {"marker": "^", "clip_on": False}),
+            ("below", y < low, {"marker": "v", "clip_on": False}),
         ):
             if some.any():
                 point = palette.point(label) | {"markersize": size} | style
@@ -72,13 +71,33 @@ def all_values(lines: Sequence[Trace]) -> Array:
 def mark_keys(marks: set[str]) -> list[Line2D]:
     keys = {
         "failures": key("some cases failed", marker="o", **HOLLOW),
-        "beyond": key("beyond the axis", marker="^"),
+        "above": key("above the axis", marker="^"),
+        "below": key("below the axis", marker="v"),
     }
     return [handle for mark, handle in keys.items() if mark in marks]
 
 
-def name_steps(panel: Axes, names: Sequence[object]) -> None:
-    """An x axis of evenly spaced settings. Of many, some go unnamed."""
+def trace_grid(
+    palette: Palette,
+    contents: Sequence[tuple[str, list[Trace]]],
+    steps: Sequence[object],
+    columns: int | None = None,
+    height: float = 2.1,
+    span: Callable[[Sequence[Trace]], Any] = all_values,
+) -> tuple[Figure, list[Axes], list[Line2D]]:
+    """A titled panel for each set of traces, over evenly spaced `steps`; and the legend's keys."""
+    figure, panels = grid(len(contents), columns, height)
+    marks = set()
+    for panel, (title, lines) in zip(panels, contents, strict=True):
+        marks |= draw(panel, lines, palette, span(lines), size=3.4 if len(steps) < 6 else 2.6)
+        _name_steps(panel, steps)
+        panel.set_title(plain(title))
+    labels = (line.label for _, lines in contents for line in lines)
+    return figure, panels, palette.keys(labels) + mark_keys(marks)
+
+
+def _name_steps(panel: Axes, names: Sequence[object]) -> None:
+    """Of many, some go unnamed."""
     characters = 80 // max(panel.get_gridspec().ncols, 2)  # type: ignore[union-attr]
     stride = -(-sum(len(str(name)) + 1 for name in names) // characters)
     positions = range(len(names))[::-stride]

@@ -51,6 +51,10 @@ class View:
         """Where a figure looks when it has room for one split and one noise level."""
         return self.splits[0], max(self.scores.noise)
 
+    @property
+    def seed_note(self) -> str:
+        return " Lines of one style are training seeds." if self.scores.seeds.max() > 1 else ""
+
     @cached_property
     def order(self) -> list[str]:
         """The methods that ran, best first in the hardest place, track by track."""
