@@ -1,11 +1,14 @@
 """Cubes whose scores are given, so that the truth behind a comparison is known."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from harness.results import Status
+
+FORMAT_1 = Path(__file__).with_name("format_1.nc")
 
 
 def cube(scores, groups=16, statistic="median", direction="lower", tracks=None, **cases):
@@ -48,7 +51,8 @@ def cube(scores, groups=16, statistic="median", direction="lower", tracks=None, 
     }
     attributes = {"format_version": 1, "name": "synthetic", "primary_metric": "loss"}
     attributes["protocol"] = json.dumps({"methods": [{"label": label} for label in scores]})
-    return xr.DataTree(xr.Dataset(variables, coordinates, attributes))
+    tables = {name: xr.DataTree() for name in ("problem_table", "choices", "costs")}
+    return xr.DataTree(xr.Dataset(variables, coordinates, attributes), tables)
 
 
 def in_groups(rng, groups, effect, size=8):

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from analysis.cubes import cube, in_groups
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
 import harness
-from analysis.synthetic import cube, in_groups
 from harness.analysis import intervals
 from harness.analysis.comparison import regressions
 from harness.analysis.intervals import Sample

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+from analysis.cubes import FORMAT_1
+
+import harness
+import support
+
+
+def truncated(share):
+    content = FORMAT_1.read_bytes()
+    return lambda path: path.write_bytes(content[: int(share * len(content))])
+
+
+def edited(edit):
+    def write(path):
+        path.write_bytes(FORMAT_1.read_bytes())
+        with netCDF4.Dataset(path, "a") as file:
+            edit(file)
+
+    return write
+
+
+DAMAGE = {
+    "empty": (truncated(0), "truncated, damaged or not netCDF"),
+    "half": (truncated(0.5), "truncated, damaged or not netCDF"),
+    "nearly whole": (truncated(0.999), "truncated, damaged or not netCDF"),
+    "text": (lambda path: path.write_text("a,b\n1,2\n"), "not netCDF"),
+    "missing": (lambda path: None, "does not exist"),
+    "folder": (Path.mkdir, "is a folder"),
+    "data": (xr.Dataset({"u": ("t", [1.0])}).to_netcdf, "netCDF file but not a cube"),
+    "newer": (edited(lambda file: file.setncattr("format_version", 2)), "format 2.*Upgrade"),
+    "incomplete": (edited(lambda file: file.renameVariable("failed_at", "x")), "lacks failed_at"),
+    "root alone": (
+        lambda path: xr.load_dataset(FORMAT_1).to_netcdf(path),
+        "lacks choices, costs, problem_table",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_file_that_is_no_whole_cube_gets_a_clear_error(kind):
+    write, message = DAMAGE[kind]
+    write(Path("bad.nc"))
+    for read in (harness.show, harness.compare, lambda cube: harness.report(cube, "page.html")):
+        with pytest.raises(harness.InputError, match=f"bad.nc .*{message}"):
+            read("bad.nc")
+
+
+def test_the_command_exits_2_on_a_damaged_cube():
+    truncated(0.5)(Path("bad.nc"))
+    result = support.command("show", "bad.nc")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr.startswith("error: bad.nc is truncated")
+
+
+def test_a_cube_of_format_1_still_gives_its_numbers():
+    with netCDF4.Dataset(FORMAT_1) as file:
+        assert file.format_version == 1
+        ridge = np.array(file["nrmse"][1, 0, 1, :, -1])[file["split"][:] == "heldout"]
+    row = harness.show(FORMAT_1, split="heldout", noise=0.05).set_index("label").loc["ridge_dmd"]
+    assert row[["q25", "score", "q75"]].tolist() == pytest.approx(
+        np.quantile(ridge, [0.25, 0.5, 0.75])
+    )
+    assert harness.compare(FORMAT_1)["verdict"].eq("leader").sum() == 4
+    assert harness.table(FORMAT_1, "gates")["verdict"].tolist() == ["passed", "passed"]
+
+
+def test_show_prints_the_gate_and_the_equations():
+    assert "Gates: nrmse against persistence" in support.command("show", FORMAT_1).stdout
+    printed = support.command("show", FORMAT_1, "--equations", "--noise", 0).stdout
+    stored = xr.load_dataset(FORMAT_1, group="problems/0/equations")
+    first = stored["coefficients"][stored["identified"][3, 0, 0, 0]].values
+    assert f"x0    {first[0, 0]:.5g} + {first[0, 1]:.5g} x0 + {first[0, 2]:.5g} x1" in printed
+
+
+def test_labels_that_grow_after_loading_survive_saving():
+    cube = harness.open_cube(FORMAT_1)
+    labels = [f"{label}_and_a_much_longer_name" for label in cube["label"].values]
+    renamed = cube.map_over_datasets(lambda group: group.assign_coords(label=labels))
+    assert harness.open_cube(harness.save(renamed, "new.nc"))["label"].values.tolist() == labels
