@@ -4,7 +4,7 @@ import numpy as np
 
 from harness import Array, Context, Forecast, Method, Setting, Unsuitable
 
-from ..numerics.subspace import standardisation
+from ..numerics.subspace import standardisation, wide_svd
 
 
 def need_context(setting: Setting, rows: int) -> None:
@@ -52,7 +52,7 @@ class ContextFit(Method):
         return Forecast(future, {"residual": misfit(fitted, context.states)})
 
     def _in_row_space(self, rows: Array, horizon: int) -> tuple[Array, Array]:
-        basis, values, left = np.linalg.svd(rows.T, full_matrices=False)
+        left, values, expand = wide_svd(rows)
         rank = max(1, np.count_nonzero(values > 1e-14 * values[0]))
-        future, fitted = self.extrapolate((left[:rank].T * values[:rank])[None], horizon)
-        return future @ basis[:, :rank].T, fitted @ basis[:, :rank].T
+        future, fitted = self.extrapolate((left[:, :rank] * values[:rank])[None], horizon)
+        return expand(future[0])[None], expand(fitted[0])[None]

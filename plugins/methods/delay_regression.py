@@ -21,8 +21,8 @@ _PRINCIPAL_ROWS = 256
 class DelayRegression(Method):
     """The features are `delays` standardised states, `stride` rows apart.
 
-    More channels than `rank` are reduced to principal coordinates. At most `max_rows` evenly
-    spread rows are trained on.
+    More channels than `rank` are reduced to principal coordinates, and what those leave out of
+    the last state persists. At most `max_rows` rows, from all over the data, are trained on.
     """
 
     delays: PositiveInt = 2
@@ -52,20 +52,17 @@ class DelayRegression(Method):
                 for end, states in zip(ends, training.states, strict=True)
             ]
         )
-        targets = targets[:: math.ceil(len(targets) / self.max_rows)]
-        self.mean, spread = standardisation(rows[targets], jointly=training.grid is not None)
+        targets = _spread(targets, self.max_rows)
+        self.mean, self.spread = standardisation(rows[targets], jointly=training.grid is not None)
         self.encoder = self.decoder = np.eye(min(rows.shape[1], self.rank))
-        self.spread = spread
         if rows.shape[1] > self.rank:
-            sample = (
-                rows[targets[:: math.ceil(len(targets) / _PRINCIPAL_ROWS)]] - self.mean
-            ) / spread
+            sample = (rows[_spread(targets, _PRINCIPAL_ROWS)] - self.mean) / self.spread
             basis = principal(sample[None], self.rank)[1][0]
             size = np.sqrt(rows.shape[1] / len(basis))
             self.encoder, self.decoder = basis.T / size, basis * size
-        lags = range(self.span(), 0, -self.stride)
-        features = [self._encode(rows[targets - lag]) for lag in lags]
-        self.learn(np.hstack(features), self._encode(rows[targets]) - features[-1], rng)
+        coordinates = self._encode(rows)
+        features = [coordinates[targets - lag] for lag in range(self.span(), 0, -self.stride)]
+        self.learn(np.hstack(features), coordinates[targets] - features[-1], rng)
 
     def _encode(self, states: Array) -> Array:
         return ((states - self.mean) / self.spread) @ self.encoder
@@ -82,7 +79,15 @@ class DelayRegression(Method):
             alive = alive[np.abs(row).max(axis=1) < 1e30]
             if not len(alive):
                 break
-        return series[:, span:] @ self.decoder * self.spread + self.mean
+        change = series[:, span:] - series[:, span - 1 : span]
+        return context.states[:, -1:] + change @ self.decoder * self.spread
+
+
+def _spread(rows: Array, most: int) -> Array:
+    """At most this many, by the golden ratio: a fixed stride could meet one phase of a cycle."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.unique((np.arange(most) * (5**0.5 - 1) / 2 % 1 * len(rows)).astype(int))]
 
 
 class NVAR(DelayRegression):

@@ -1,10 +1,13 @@
 """Centring, scaling and principal coordinates of (case, time, channel) states."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from harness import Array
 
 CUTOFF = 1e-12
+_WIDE = 512
 
 
 def standardisation(states: Array, jointly: bool = False) -> tuple[Array, Array]:
@@ -14,11 +17,32 @@ def standardisation(states: Array, jointly: bool = False) -> tuple[Array, Array]
     """
     # Measured from the first row, so that rounding gives a constant no spread.
     shifted = states - states[..., :1, :]
-    variance = shifted.var(axis=-2, keepdims=True)
+    shift = shifted.mean(axis=-2, keepdims=True)
+    shifted -= shift
+    variance = np.einsum("...tk,...tk->...k", shifted, shifted)[..., None, :] / states.shape[-2]
     if jointly:
         variance = variance.mean(axis=-1, keepdims=True)
-    mean = states[..., :1, :] + shifted.mean(axis=-2, keepdims=True)
-    return mean, np.where(variance > 0, np.sqrt(variance), 1.0)
+    return states[..., :1, :] + shift, np.where(variance > 0, np.sqrt(variance), 1.0)
+
+
+def wide_svd(rows: Array) -> tuple[Array, Array, Callable[[Array], Array]]:
+    """U, S and the map Y → Y Vᵀ of one matrix U S Vᵀ with more columns than rows.
+
+    Y may stop short of the last directions. Forming V would cost most of a plain SVD; here it
+    stays a product of reflections.
+    """
+    from scipy.linalg import lapack
+
+    count, width = rows.shape
+    reflections, factors, _ = lapack.dgeqrt(min(count, 32), rows.T)
+    left, values, right = np.linalg.svd(np.triu(reflections[:count]).T)
+
+    def expand(coordinates: Array) -> Array:
+        padded = np.zeros((len(coordinates), width))
+        padded[:, :count] = coordinates @ right[: coordinates.shape[1]]
+        return lapack.dgemqrt(reflections, factors, padded.T, overwrite_c=True)[0].T
+
+    return left, values, expand
 
 
 def principal(states: Array, rank: int | None, denoise: bool = False) -> tuple[Array, Array, Array]:
@@ -29,7 +53,11 @@ def principal(states: Array, rank: int | None, denoise: bool = False) -> tuple[A
     """
     mean = states.mean(axis=1, keepdims=True)
     centred = states - mean
-    if centred.shape[1] < centred.shape[2]:  # LAPACK is faster on tall matrices.
+    is_wide = centred.shape[2] >= max(_WIDE, centred.shape[1])
+    if is_wide:
+        lefts, spectra, expansions = zip(*map(wide_svd, centred), strict=True)
+        left, values = np.array(lefts), np.array(spectra)
+    elif centred.shape[1] < centred.shape[2]:  # LAPACK is faster on tall matrices.
         right, values, left = np.linalg.svd(centred.mT, full_matrices=False)
         left, basis = left.mT, right.mT
     else:
@@ -43,4 +71,6 @@ def principal(states: Array, rank: int | None, denoise: bool = False) -> tuple[A
         floor = np.maximum(floor, np.minimum(threshold, 0.5 * values[:, :1]))
     values = np.where(values > floor, values, 0.0)
     kept = slice(min(rank or values.shape[1], max(1, np.count_nonzero(values, axis=1).max())))
+    if is_wide:
+        basis = np.array([expand(np.eye(kept.stop)) for expand in expansions])
     return left[:, :, kept] * values[:, None, kept], basis[:, kept], mean

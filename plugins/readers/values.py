@@ -61,7 +61,7 @@ def _refuse_codes(data: Data) -> None:
     codes = np.r_[_CODES, np.array(_CODES, np.float32)]
     for states in data.trajectories:
         for extremes in (np.fmin.reduce(states), np.fmax.reduce(states)):
-            for channel in np.flatnonzero(np.isin(extremes, codes))[:8]:
+            for channel in np.flatnonzero((extremes[:, None] == codes).any(axis=1))[:8]:
                 code, values = extremes[channel], states[:, channel]
                 values = states.ravel() if data.grid else values
                 rest = values[np.isfinite(values) & (values != code)]

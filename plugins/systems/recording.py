@@ -88,8 +88,9 @@ class Recording(Hints, System):
     def defaults(self) -> dict[str, Any]:
         data, splitting = self._content
         # A model fitted to each context costs more with both its channels and its rows.
-        is_wide = data.grid is not None or data.trajectories[0].shape[1] > 16
-        context, horizon = splitting.suggestion(128 if is_wide else 512)
+        channels = data.trajectories[0].shape[1]
+        longest = 512 if channels <= 4 else 256 if channels <= 16 else 128
+        context, horizon = splitting.suggestion(longest)
         return {
             "context": context,
             "horizon": horizon,
