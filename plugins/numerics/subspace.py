@@ -7,7 +7,6 @@ import numpy as np
 from harness import Array
 
 CUTOFF = 1e-12
-_WIDE = 512
 
 
 def standardisation(states: Array, jointly: bool = False) -> tuple[Array, Array]:
@@ -53,13 +52,10 @@ def principal(states: Array, rank: int | None, denoise: bool = False) -> tuple[A
     """
     mean = states.mean(axis=1, keepdims=True)
     centred = states - mean
-    is_wide = centred.shape[2] >= max(_WIDE, centred.shape[1])
+    is_wide = centred.shape[2] > centred.shape[1]
     if is_wide:
         lefts, spectra, expansions = zip(*map(wide_svd, centred), strict=True)
         left, values = np.array(lefts), np.array(spectra)
-    elif centred.shape[1] < centred.shape[2]:  # LAPACK is faster on tall matrices.
-        right, values, left = np.linalg.svd(centred.mT, full_matrices=False)
-        left, basis = left.mT, right.mT
     else:
         left, values, basis = np.linalg.svd(centred, full_matrices=False)
     rounding = 8 * np.finfo(float).eps * np.linalg.norm(states, axis=(1, 2))[:, None]

@@ -8,7 +8,7 @@ from harness import Array, Grid, InputError
 
 from .axes import SPACE, roles_of
 from .clock import Clock, is_ramp, on_clock, time_or_channel
-from .common import Data, Hints, check_values, extent, listed, quoted, setting
+from .common import Data, Hints, check_size, extent, listed, quoted, setting
 from .values import real
 from .variables import Variables, find, is_time_name, state_names, time_names, time_of
 
@@ -17,7 +17,7 @@ def read_variables(variables: Variables, hints: Hints) -> list[Data]:
     """One part for each variable that holds trajectories of its own."""
     times = time_names(variables, hints)
     names, are_trajectories = state_names(variables, times, hints)
-    check_values(sum(variables[name].array.size for name in names))
+    check_size(sum(variables[name].array.size for name in names))
     taken = {*names, *times.values()}
     context = {name: one for name, one in variables.items() if name not in taken}
     time_axes = _varying_axes([variables[name].shape for name in names]) if are_trajectories else []

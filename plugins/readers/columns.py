@@ -12,7 +12,7 @@ from harness import Array, InputError, unknown
 from .clock import TOLERANCE, is_ramp, time_or_channel
 from .common import TIME_NAMES, TRAJECTORY_NAMES, setting, words
 from .dates import looks_like_date
-from .numerals import is_missing, is_number
+from .numerals import is_missing, is_number, number
 
 # These may also name a measurement, such as T for temperature, so their values must agree.
 _CLOCK_WORDS = TIME_NAMES | {"t", "ds", "ts", "sec", "secs", "ms", "elapsed", "epoch", "period"}
@@ -33,6 +33,7 @@ class Column:
     name: str
     position: int
     cells: pd.Series
+    decimal: str
 
     def __str__(self) -> str:
         return repr(self.name[:40]) if self.name else f"column {self.position}"
@@ -63,12 +64,16 @@ class Column:
         return "text" if sample else "empty"
 
     def labels(self) -> pd.Series:
-        """The cells, without the spaces that may surround text."""
-        return self.cells.astype("string").str.strip() if self.kind == "text" else self.cells
+        """The cells, with text that differs only in its spaces made the same."""
+        if self.kind != "text":
+            return self.cells
+        return self.cells.map({x: " ".join(str(x).split()) for x in self.cells.dropna().unique()})
 
     def values(self, rows: Array) -> Array:
         """Those of a column of numbers. Whole ones count from the least, so none is rounded."""
         cells = self.cells - self.cells.min() if self.cells.dtype.kind == "i" else self.cells
+        if cells.dtype.kind == "O":  # One that is not forecast may have spoilt cells.
+            cells = cells.map(lambda cell: number(str(cell), self.decimal))
         values = cells.to_numpy(float, na_value=np.nan)[rows]
         return values[np.isfinite(values)]
 

@@ -9,6 +9,9 @@ from pydantic import PositiveFloat, PositiveInt
 
 from harness import Array, Grid, InputError
 
+MAX_BYTES = 4_000_000_000
+MAX_TEXT_BYTES = 500_000_000
+MAX_LINES = 10_000_000
 MAX_VALUES = 200_000_000
 FEWEST_ROWS = 10
 
@@ -86,9 +89,13 @@ def extent(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
 
-def check_values(count: int) -> None:
-    if count > MAX_VALUES:
+def check_size(count: int, limit: int = MAX_VALUES, unit: str = "values") -> None:
+    if count > limit:
         raise InputError(
-            f"it holds {count:,} values, and the limit is {MAX_VALUES:,}. "
+            f"it holds {count:,} {unit}, and the limit is {limit:,}. "
             "Save a shorter span, or fewer channels."
         )
+
+
+def no_rows() -> InputError:
+    return InputError("it has no rows of data. Check that the export finished.")

@@ -13,18 +13,18 @@ import numpy as np
 from harness import InputError
 
 from .clock import PLAIN_UNIT
-from .common import FEWEST_ROWS, check_values
+from .common import FEWEST_ROWS, check_size
 from .variables import Variable, Variables
 
 
 @contextlib.contextmanager
-def _reading(kind: str) -> Iterator[None]:
+def _reading(kind: str, errors: type[Exception] = Exception) -> Iterator[None]:
     """Each library has many ways to fail on a damaged file, and all have one mend."""
     try:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except errors as error:
         if re.search("pickle|Python objects", str(error)):
             raise InputError(
                 "it holds pickled objects, or is no NumPy file; it is not opened, since a pickle "
@@ -42,10 +42,10 @@ def numpy_variables(path: Path) -> Variables:
         # Mapped, so that the size is known before anything is read.
         content = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(content, np.ndarray):
-            check_values(content.size)
+            check_size(content.size)
             return flattened({"": np.array(content)})
         with content:
-            check_values(sum(_declared_size(content.zip, name) for name in content.zip.namelist()))
+            check_size(sum(_declared_size(content.zip, name) for name in content.zip.namelist()))
             return flattened(content)
 
 
@@ -63,7 +63,7 @@ def matlab_variables(path: Path) -> Variables:
     with _reading("MATLAB"):
         if io.matlab.matfile_version(path)[0] == 2:
             raise InputError("MATLAB's format 7.3 is not read. Save it with: save(file, '-v7').")
-        check_values(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)))
+        check_size(sum(math.prod(shape) for _, shape, _ in io.whosmat(path)))
         content = io.loadmat(path, simplify_cells=True)
         return flattened({name: one for name, one in content.items() if not name.startswith("__")})
 
@@ -76,9 +76,14 @@ def netcdf_variables(path: Path) -> Iterator[Variables]:
     with _reading("netCDF"):
         # Times stay numbers, which serves every calendar alike.
         dataset = xr.open_dataset(
-            path, engine="netcdf4", decode_times=False, decode_timedelta=False
+            path,
+            engine="netcdf4",
+            decode_times=False,
+            decode_timedelta=False,
+            create_default_indexes=False,
         )
-    with dataset:
+    # Damage among the values shows only when they are read.
+    with dataset, _reading("netCDF", RuntimeError):
         yield labelled(dataset)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from harness import InputError
 
-from .common import TIME_NAMES, Hints, counted, setting, words
+from .common import TIME_NAMES, Hints, counted, no_rows, setting, words
 from .dates import looks_like_date
 from .numerals import is_missing, is_number
 
@@ -49,7 +49,7 @@ def find_layout(lines: list[Line], comments: list[Line], hints: Hints) -> Layout
     """`lines` are numbered, and hold neither comments nor empty rows."""
     skipped = sum(number <= (hints.header or 0) for number, _ in lines[:_PREAMBLE_LINES])
     if len(lines) <= skipped:
-        raise InputError("it has no rows of data. Check that the export finished.")
+        raise no_rows()
     # The later half, since a short file may open with many lines of other text.
     later = _spread(lines[(skipped + len(lines)) // 2 :])
     delimiter = _delimiter(later, hints)

@@ -13,7 +13,7 @@ from harness import Array, InputError
 
 from . import containers
 from .arrays import read_variables
-from .common import Data, Hints, check_values, counted, setting
+from .common import MAX_BYTES, Data, Hints, check_size, counted, setting
 from .table import read_frame
 from .text import read_text
 from .values import without_unmeasured
@@ -33,6 +33,7 @@ _REFUSED = {
 }
 
 
+@np.errstate(all="ignore")  # Infinite values count as missing ones, and need no warning.
 def read(source: Any, hints: Hints) -> Data:
     parts = _read_path(source, hints) if isinstance(source, Path) else _read_object(source, hints)
     data = without_unmeasured(_joined(parts), hints)
@@ -49,6 +50,7 @@ def _read_path(path: Path, hints: Hints) -> list[Data]:
     try:
         if path.is_dir():
             return _read_folder(path, hints)
+        check_size(path.stat().st_size, MAX_BYTES, "bytes")
         if suffix in _OPENERS:
             return read_variables(_OPENERS[suffix](path), hints)
         if suffix in _NETCDF:
@@ -70,12 +72,14 @@ def _read_folder(folder: Path, hints: Hints) -> list[Data]:
         raise InputError(
             "a folder must hold data files of one kind, each a trajectory. Name a file."
         )
-    parts = []
+    check_size(sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
+    parts, values = [], 0
     for file in sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name)):
         try:
             part = _joined(_read_path(file, hints))
         except InputError as error:
             raise InputError(f"{file.name}: {error}") from error
+        check_size(values := values + sum(one.size for one in part.trajectories))
         inner = part.trajectory_names or range(len(part.trajectories))
         names = [f"{file.stem}/{name}" for name in inner] if len(inner) > 1 else [file.stem]
         notes = [f"Data: {counted(len(files), 'file')}.", *part.notes[1:]]
@@ -107,7 +111,7 @@ def _joined(parts: list[Data]) -> Data:
     first = parts[0]
     if len(parts) == 1:
         return first
-    check_values(sum(one.size for part in parts for one in part.trajectories))
+    check_size(sum(one.size for part in parts for one in part.trajectories))
     trajectories: list[Array] = []
     names: list[str] = []
     for part in parts:

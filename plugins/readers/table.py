@@ -11,7 +11,7 @@ from . import columns as roles
 from .arrays import read_variables
 from .clock import on_clock
 from .columns import Column
-from .common import Data, Hints, check_values, listed, quoted, setting
+from .common import Data, Hints, check_size, listed, quoted, setting
 from .numerals import number
 from .time_columns import clock_of
 from .values import real
@@ -33,7 +33,7 @@ def read_frame(frame: pd.DataFrame | pd.Series, hints: Hints) -> Data:
     frame = pd.DataFrame(frame)
     if frame.empty:
         raise InputError("it has no values. Give one row for each sample.")
-    check_values(frame.size)
+    check_size(frame.size)
     if isinstance(frame.index, pd.PeriodIndex):
         frame = frame.to_timestamp()
     is_plain = frame.index.equals(pd.RangeIndex(len(frame)))
@@ -46,7 +46,7 @@ def read_table(table: Table, hints: Hints) -> Data:
             f"a table has no variables. Pick with {setting('columns', '[NAME, ...]')}."
         )
     columns = [
-        Column(str(name).strip(), position, cells)
+        Column(str(name).strip(), position, cells, table.decimal)
         for position, (name, cells) in enumerate(table.frame.items(), start=1)
     ]
     wanted = [roles.find(columns, name, "columns") for name in listed(hints.columns)]
@@ -54,7 +54,7 @@ def read_table(table: Table, hints: Hints) -> Data:
     labels = _labels(columns, free, hints)
     free = [column for column in free if column is not labels]
     for column in wanted or [column for column in free if column.kind == "number"]:
-        column.cells = _numbers(column, table)
+        column.cells = _numbers(column, table.row)
     if hints.axes and hints.axes not in (["time", "channel"], ["time", "x"]):
         return _as_matrix(wanted or free, hints)
 
@@ -79,7 +79,14 @@ def read_table(table: Table, hints: Hints) -> Data:
         roles.check_no_blocks([] if clock else others)
 
     groups = {name: own[is_timed[own]] for name, own in _groups(labels, table).items()}
-    groups = {name: own for name, own in groups.items() if len(own)}
+    # A label with one row, such as that of a total, shows no motion.
+    lone = [name for name, own in groups.items() if len(own) < 2]
+    if len(lone) == len(groups) > 1:
+        raise InputError(
+            f"no value of {labels} has two rows, so it tells no trajectories apart. Name another "
+            f"column with {setting('trajectory', 'NAME')}."
+        )
+    groups = {name: own for name, own in groups.items() if len(own) > 1} or groups
     states = _states(channels)
     is_field = hints.periodic or "x" in (hints.axes or ())
     data = Data(
@@ -91,7 +98,8 @@ def read_table(table: Table, hints: Hints) -> Data:
         grid=Grid((len(channels),), periodic=hints.periodic) if is_field else None,
     )
     if labels:
-        data.notes.append(f"Trajectories are told apart by {labels}.")
+        left_out = f"; left out, with under two rows: {quoted(lone)}" if lone else ""
+        data.notes.append(f"Trajectories are told apart by {labels}{left_out}.")
     used = {labels, *times, *channels}
     unused = [one.title for one in columns if one not in used and (one.name or one in free)]
     if unused and not wanted:
@@ -124,7 +132,7 @@ def _as_matrix(columns: list[Column], hints: Hints) -> Data:
     return read_variables({"": Variable(matrix)}, hints)[0]
 
 
-def _numbers(column: Column, table: Table) -> pd.Series:
+def _numbers(column: Column, row: str) -> pd.Series:
     cells = column.cells
     if cells.dtype.kind == "c":
         return pd.Series(real(cells.to_numpy()), cells.index)
@@ -132,15 +140,15 @@ def _numbers(column: Column, table: Table) -> pd.Series:
         return cells
     codes, distinct = pd.factorize(cells)
     values = [
-        cell if isinstance(cell, int | float) else number(str(cell), table.decimal)
+        cell if isinstance(cell, int | float) else number(str(cell), column.decimal)
         for cell in distinct
     ]
     if None in values:
         bad = values.index(None)
         at = cells.index[int(np.argmax(codes == bad))]
         raise InputError(
-            f"{table.row} {at}: {str(distinct[bad])[:40]!r} in {column} is not a number with a "
-            f"decimal {table.decimal}. Mend it, empty the cell to mark it missing, or pick other "
+            f"{row} {at}: {str(distinct[bad])[:40]!r} in {column} is not a number with a "
+            f"decimal {column.decimal}. Mend it, empty the cell to mark it missing, or pick other "
             f"columns with {setting('columns', '[NAME, ...]')}."
         )
     return pd.Series(np.array([*values, np.nan])[codes], cells.index)
@@ -174,5 +182,5 @@ def _time_columns(
         roles.check_time_is_read([] if found and found[0].kind == "date" else free)
     for column in found:
         if column.kind == "number":
-            column.cells = _numbers(column, table)
+            column.cells = _numbers(column, table.row)
     return found

@@ -11,7 +11,7 @@ import pandas as pd
 
 from harness import InputError
 
-from .common import Data, Hints, check_values, counted, setting
+from .common import MAX_LINES, MAX_TEXT_BYTES, Data, Hints, check_size, counted, no_rows, setting
 from .layout import COMMENT, DELIMITERS, Layout, Line, cells_of, find_layout
 from .numerals import MARKS, MISSING, decimal_mark
 from .table import Table, read_table
@@ -27,8 +27,8 @@ def read_text(path: Path, hints: Hints) -> Data:
         raise InputError(f"this is not a table of text ({error}). Save it as CSV.") from error
     body = lines[layout.first : layout.stop]
     if not body:
-        raise InputError("it has no rows of data. Check that the export finished.")
-    check_values(len(body) * layout.width)
+        raise no_rows()
+    check_size(len(body) * layout.width)
     cells = (cell for row in layout.sample for cell in row)
     decimal = hints.decimal or decimal_mark(cells, layout.delimiter)
     frame = _parse(body, layout, decimal)
@@ -38,8 +38,8 @@ def read_text(path: Path, hints: Hints) -> Data:
     names = layout.names or []
     frame.columns = [*names, *[""] * (layout.width - len(names))]
     data = read_table(Table(frame, "line", decimal, is_headerless=not names), hints)
-    # A spreadsheet writes bare separators for an empty row, and pandas for a row of NaN.
-    doubtful = [number for number, line in inside if layout.delimiter in line.strip(" ")]
+    # A row of missing values is saved as bare separators, and a single column has none.
+    doubtful = [n for n, line in inside if layout.width == 1 or layout.delimiter in line.strip(" ")]
     if doubtful and hints.empty_rows is None and data.unit == "steps":
         raise InputError(
             f"line {doubtful[0]} is an empty row, and no time column shows whether a sample is "
@@ -53,6 +53,7 @@ def read_text(path: Path, hints: Hints) -> Data:
 
 def _sorted_lines(path: Path, hints: Hints) -> tuple[list[Line], list[Line], list[Line]]:
     """Numbered lines: those with content, the comments, and the empty ones."""
+    check_size(path.stat().st_size, MAX_TEXT_BYTES, "bytes of text")
     try:
         text = path.read_text(encoding=hints.encoding)
     except UnicodeError as error:
@@ -63,6 +64,7 @@ def _sorted_lines(path: Path, hints: Hints) -> tuple[list[Line], list[Line], lis
         ) from error
     except LookupError as error:
         raise InputError(f"{error}. Name one such as cp1252 or utf-16.") from error
+    check_size(text.count("\n"), MAX_LINES, "lines")
     lines: list[Line] = []
     comments: list[Line] = []
     empty: list[Line] = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from harness import Array, InputError
 
-from .common import Data, Hints, check_values, listed, quoted, setting
+from .common import Data, Hints, check_size, listed, quoted, setting
 
 _NEGLIGIBLE = 1e-6
 _CODES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0, 9999.0, 99999.0)
@@ -15,8 +15,8 @@ _CODES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0, 9999
 
 def real(given: Any) -> Array:
     """As float64. An imaginary part is dropped only if it is rounding error."""
+    check_size(np.size(given))
     array = np.asanyarray(given)
-    check_values(array.size)
     if array.dtype.kind not in "biufc":
         raise InputError(f"it holds values of type {array.dtype}. Give arrays of numbers.")
     if array.dtype.kind == "c":

@@ -11,7 +11,17 @@ import numpy as np
 from harness import Array, InputError, unknown
 
 from .clock import PLAIN_UNIT, is_ramp
-from .common import TIME_NAMES, TRAJECTORY_NAMES, Hints, extent, listed, quoted, setting, words
+from .common import (
+    TIME_NAMES,
+    TRAJECTORY_NAMES,
+    Hints,
+    check_size,
+    extent,
+    listed,
+    quoted,
+    setting,
+    words,
+)
 
 _NUMBERED = re.compile(r"(.*?)(_?\d+|\{\d+\}|)")
 
@@ -34,6 +44,7 @@ class Variable:
         return tuple(d for d, n in zip(self.all_dims, self.array.shape, strict=False) if n != 1)
 
     def vector(self) -> Array:
+        check_size(self.array.size)
         return np.asarray(self.array).ravel()
 
     def is_coordinate(self) -> bool:

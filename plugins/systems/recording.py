@@ -13,7 +13,6 @@ from harness import Array, Cases, InputError, Problem, System
 from ..readers.common import FEWEST_ROWS, Data, Hints, counted, extent, quoted, setting
 from .splitting import Span, Splitting
 
-MAX_BYTES = 4_000_000_000
 MANY_TRAJECTORIES = 10
 
 Origins = Annotated[int, Field(gt=0, le=10_000)]
@@ -43,17 +42,9 @@ class Recording(Hints, System):
             )
         if self.path is not None and self.data is not None:
             raise InputError("`path` and `data` are both given. Keep one of the two.")
-        if self.path is None:
-            return
-        if not (self.path.is_file() or self.path.is_dir()):
+        if self.path is not None and not (self.path.is_file() or self.path.is_dir()):
             raise InputError(
                 f"there is no file {self.path}. Paths start from the protocol's folder."
-            )
-        files = self.path.rglob("*") if self.path.is_dir() else [self.path]
-        if (size := sum(file.stat().st_size for file in files if file.is_file())) > MAX_BYTES:
-            raise InputError(
-                f"{self.path.name} has {size / 1e9:.1f} GB, and the limit is "
-                f"{MAX_BYTES / 1e9:g} GB. Save a shorter span, or fewer channels."
             )
 
     @functools.cached_property

@@ -2,6 +2,7 @@ import pickle
 import zipfile
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -242,9 +243,17 @@ def test_data_past_the_limits_are_refused_before_they_are_read(read):
     with zipfile.ZipFile("a.npz", "w") as archive, archive.open("x.npy", "w") as member:
         header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 3)}
         np.lib.format.write_array_header_1_0(member, header)
-    with Path("a.csv").open("wb") as file:
-        file.truncate(5 * 10**9)
-    for source in (Path("a.npz"), Path("a.csv"), np.broadcast_to(0.0, (10**9, 3))):
+    with netCDF4.Dataset("a.nc", "w") as dataset:
+        dataset.createDimension("time", 10**9)
+        for name in ("time", "x"):
+            dataset.createVariable(name, "f8", ("time",), chunksizes=[1000])
+    for name, size in (("a.csv", 6 * 10**8), ("a.mat", 5 * 10**9)):
+        with Path(name).open("wb") as file:
+            file.truncate(size)
+    Path("b.csv").write_text("1\n" * 10_000_001)
+    paths = [Path(name) for name in ("a.npz", "a.nc", "a.csv", "a.mat", "b.csv")]
+    for source in (*paths, np.broadcast_to(0.0, (10**9, 3))):
         with pytest.raises(InputError, match="the limit is"):
             read(source)
-    Path("a.csv").unlink()
+    for path in paths:
+        path.unlink()

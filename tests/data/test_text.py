@@ -141,6 +141,7 @@ CODED = UNTIMED.replace("\n", "\n-99999,1.0\n", 1)
         ("0\n" + ONE_COLUMN, "header=1", {"header": 1}, STATES[0, 0]),
         ("0\n" + ONE_COLUMN, "header=false", {"header": False}, 0),
         (with_line(UNTIMED, 9, ","), "line 9 .*empty_rows", {"empty_rows": "skip"}, STATES[0, 0]),
+        (with_line(ONE_COLUMN, 9, ""), "line 9 .*empty_rows", {"empty_rows": "skip"}, STATES[0, 0]),
         (CLEAN.encode("utf-16"), "encoding=utf-16", {"encoding": "utf-16"}, STATES[0, 0]),
         (("°C\n" + CLEAN).encode("cp1252"), "cp1252", {"encoding": "cp1252"}, STATES[0, 0]),
         (CODED, "missing=-99999", {"missing": -99999}, np.nan),
@@ -189,6 +190,13 @@ def test_columns_are_picked_by_name_in_any_case_or_by_position(read_text):
     assert read_text(CLEAN, columns="b").problem.dt == 0.25
     with pytest.raises(InputError, match="Did you mean 'b'"):
         read_text(CLEAN, columns="bb")
+
+
+def test_a_spoilt_column_that_is_not_picked_does_no_harm(read_text):
+    text = (
+        FRAME[["a", "b"]].assign(c=[*STATES[:-9, 0], "broken", *STATES[-8:, 0]]).to_csv(index=False)
+    )
+    assert_array_equal(read_text(text, columns="a").states, STATES[:, :1])
 
 
 def test_the_columns_of_a_table_can_be_a_field(read_text):

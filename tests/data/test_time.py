@@ -160,3 +160,10 @@ def test_blocks_of_text_with_no_time_may_be_trajectories(read_text):
         read_text(text)
     assert list(map(len, read_text(text, trajectory=1).trajectories)) == [25, 35]
     assert len(read_text(text, trajectory=False).states) == 60
+
+
+def test_neither_odd_spaces_nor_a_total_make_a_trajectory(read_text):
+    sites = ["North\xa0Bay"] + ["North Bay"] * 24 + ["South"] * 34 + ["Total"]
+    reading = read_text(table(np.r_[0:25, 0:34, 861], site=sites))
+    assert list(reading.problem.test.groups) == ["North Bay", "South"]
+    assert "left out, with under two rows: 'Total'" in reading.notes
