@@ -13,6 +13,7 @@ import harness
 from harness.registry import Registry
 from support import command, run
 
+METHODS = Registry().plugins["method"]
 TIMES = np.arange(160) / 2
 WAVES = np.c_[np.sin(TIMES), np.cos(0.7 * TIMES) ** 3]
 WAVES += 0.05 * np.random.default_rng(3).normal(size=WAVES.shape)
@@ -83,11 +84,12 @@ def test_a_plugin_joins_the_baselines_and_the_written_protocol_repeats_the_run()
     assert expected.sizes["label"] == 9 and scores(found).equals(expected)
 
 
-@pytest.mark.parametrize("name", Registry().plugins["method"])
+@pytest.mark.parametrize("name", METHODS)
 def test_a_built_in_method_runs_on_a_recording_or_says_beforehand_why_not(name, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    brief = {"steps": 2, "epochs": 2}
-    options = {k: v for k, v in brief.items() if hasattr(Registry().find("method", name).cls, k)}
+    if METHODS[name].cls.track == "pretrained":
+        pytest.importorskip("huggingface_hub")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    options = {option: 2 for option in ("steps", "epochs") if hasattr(METHODS[name].cls, option)}
     system = {"name": "recording", "data": WAVES, "validation_origins": 2, "test_origins": 2}
     try:
         cube = run({"system": system, "methods": [{"name": name, **options}]})
@@ -98,7 +100,7 @@ def test_a_built_in_method_runs_on_a_recording_or_says_beforehand_why_not(name, 
 
 
 def test_the_dmd_family_forms_no_matrix_of_channels_by_channels():
-    family = [name for name in Registry().plugins["method"] if name.endswith("dmd")]
+    family = [name for name in METHODS if name.endswith("dmd")]
     methods = [{"name": name, "optional": True} for name in family if name != "pydmd"]
     points = 4000
     wave = np.sin(TIMES[:80, None] + np.linspace(0, 6, points))
