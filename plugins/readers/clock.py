@@ -68,7 +68,7 @@ def on_clock(data: Data, clock: Clock | None, rows: list[Array], hints: Hints) -
         details.append("taken as even")
     else:
         step = _step(times, steps, typical, np.concatenate([own[1:] for own in rows]), clock, unit)
-        if gaps := np.count_nonzero(steps > _GAP * step):
+        if gaps := int(np.count_nonzero(steps > _GAP * step)):
             states = _with_gaps(states, [np.diff(times[own]) / step for own in rows])
             details.append(f"with {counted(gaps, 'gap')} ({_ASSUME_EVEN})")
         if (jitter := np.abs(steps[steps <= _GAP * step] / step - 1).max()) > 0.01:

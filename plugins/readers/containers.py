@@ -111,7 +111,7 @@ def is_list_of_arrays(value: Any) -> bool:
     """Whether a list holds whole trajectories or structs, rather than the rows of one array."""
     if not (isinstance(value, list | tuple) and value):
         return False
-    shapes = {getattr(one, "shape", ()) for one in value}
+    shapes: set[tuple[int, ...]] = {getattr(one, "shape", ()) for one in value}
     are_rows = len(shapes) == 1 and len(min(shapes)) == 1 and min(shapes)[0] < FEWEST_ROWS
     return isinstance(value[0], Mapping) or (all(shapes) and not are_rows)
 

@@ -75,8 +75,10 @@ def read_table(table: Table, hints: Hints) -> Data:
     if times:
         clock, is_timed = clock_of(times, table.row, hints)
     if labels is None and hints.trajectory is None:
-        labels = clock and roles.labels_of_repeats(others, clock.times, is_timed)
-        roles.check_no_blocks([] if clock else others)
+        if clock:
+            labels = roles.labels_of_repeats(others, clock.times, is_timed)
+        else:
+            roles.check_no_blocks(others)
 
     groups = {name: own[is_timed[own]] for name, own in _groups(labels, table).items()}
     # A label with one row, such as that of a total, shows no motion.

@@ -61,7 +61,7 @@ class Recording(Hints, System):
             raise InputError(f"{self.path.name}: {error}") from error
 
     def _divide(self, data: Data) -> Splitting:
-        usable: list[Array] = [np.isfinite(states).all(axis=1) for states in data.trajectories]
+        usable = [np.all(np.isfinite(states), axis=1) for states in data.trajectories]
         held = sum(bool(rows.any()) for rows in usable)
         if (count := sum(map(np.count_nonzero, usable))) < FEWEST_ROWS:
             mend = "Record for longer."
