@@ -21,13 +21,20 @@ methods:
   - name: recurrence
     label: recurrence_squared
     rule: squared
-    checkpoints: &checkpoints {metric: mse, horizon: 1}
+    checkpoints: &checkpoints {metric: nrmse, horizon: 1, budget: 128, noise: 0}
   - {name: recurrence, label: recurrence_unsquared, rule: unsquared, checkpoints: *checkpoints}
 
   # Controls.
   - context_mean
   - dmd
   - {name: gd_dmd, label: gd_dmd_unsquared, rule: unsquared}
+
+  # Our recipe: a shorter training, with as many loops as the forecasts use.
+  - name: recurrence
+    label: recurrence_matched
+    training_loops: 128
+    steps: 1500
+    checkpoints: {metric: nrmse, budget: 128, noise: 0, failures: first}
 
   # Methods that are made for noise.
   - {name: total_dmd, label: total_dmd_ranked, select: {rank: [5, 6, 7, 9]}}

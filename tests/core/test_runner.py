@@ -127,6 +127,24 @@ def test_the_best_eligible_checkpoint_is_the_one_that_is_tested():
     assert np.array_equal(cube.nrmse[0], cube.nrmse[1])
 
 
+@pytest.mark.parametrize(
+    ("checkpoints", "steps"),
+    [({"noise": 0}, [0, 0]), ({"noise": 1}, [1, 1]), ({"per": "noise"}, [0, 1])],
+)
+def test_checkpoints_are_scored_at_the_noise_that_the_protocol_names(checkpoints, steps):
+    class Smooths(harness.Method):
+        def fit(self, training, rng):
+            for step, self.rows in enumerate([1, 2]):
+                yield harness.Checkpoint(step)
+
+        def forecast(self, context, horizon):
+            return context.states[:, -self.rows :].mean(axis=1, keepdims=True).repeat(horizon, 1)
+
+    entry = {"name": Smooths, "checkpoints": checkpoints | {"metric": "mse", "horizon": 1}}
+    cube = run(small(entry, noise=[0, 1], system=small()["system"] | {"test_trajectories": 20}))
+    assert harness.table(cube, "choices").checkpoint.tolist() == steps
+
+
 @pytest.mark.parametrize(("method", "verdict"), [("dmd", "passed"), (Offset, "failed")])
 def test_a_gate_records_its_verdict(method, verdict):
     entry = {"name": method, "gate": {"baseline": "persistence"}}
