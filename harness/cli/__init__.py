@@ -28,6 +28,7 @@ app.command("cache")(cache.command)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="harness")
     except InputError as error:

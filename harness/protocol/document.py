@@ -22,6 +22,7 @@ MAX_VALUES = 20_000
 _HINTS = {
     "duplicate key": "Keep one of the two.",
     "'\\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove the backticks; they belong to Markdown.",
     "undefined alias": "Quote text that starts with *.",
     "constructor for the tag": "Remove the tag; a protocol holds plain values.",
     "another document": "Keep one protocol in a file.",
@@ -95,11 +96,14 @@ def read(path: Path) -> Document:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
-    data, root = _parse(text, str(path))
+    # Text that is copied from a web page has no-break spaces, which YAML takes for letters.
+    data, root = _parse(text.replace("\xa0", " "), str(path))
     if not isinstance(data, dict):
         raise InputError(f"{path}:1: a protocol needs the keys `system` and `methods`.")
     places = {location: f"{path}:{line}" for location, line in _lines(root, ())}
-    return Document({"name": path.stem, **data}, str(path), path.resolve().parent, places)
+    # A key whose entries are all commented out has no value, and counts as left out.
+    given = {key: value for key, value in data.items() if value is not None}
+    return Document({"name": path.stem, **given}, str(path), path.resolve().parent, places)
 
 
 def from_mapping(mapping: Mapping[str, Any]) -> Document:

@@ -46,6 +46,7 @@ def loaded(text, **options):
         (HEAD + "\t- dmd\n", 4, "spaces, not tabs"),
         (HEAD + "seed: !!python/object/apply:os.getpid []\n", 4, "Remove the tag"),
         ("system: {name: lds, dimension: 0}\nmethods: dmd\n", 1, "dimension"),
+        (f"```yaml\n{HEAD}```\n", 1, "Remove the backticks"),
         ("system: lds\n", 1, "`methods` is missing"),
         ("", 1, "needs the keys"),
     ],
@@ -61,6 +62,8 @@ def test_an_error_names_the_file_the_line_and_the_mend(text, line, words):
     [
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: text + "description:\nplugins:\n  # - mine.py\n",
         lambda text: "---\n# A title\n\n" + text.replace("\n", "  \n\n"),
         lambda text: text.replace("1e-3", '"0.001"'),
         lambda text: json.dumps(document._parse(text, "")[0]),
