@@ -22,7 +22,7 @@ def measure() -> Iterator[Ratio | str]:
         theirs = {name: _time_theirs(name) for name in names[::STRIDE]}
     apart = {name: f"{gap:.0e}" for name, gap in gaps.items() if not gap < 1e-6}
     yield f"{len(names) - len(apart)} of {len(names)} flows agree to 1e-6 over a period; {apart=}"
-    yield f"All flows: {sum(ours.values()):.0f} s, of which the slowest took {max(ours.values()):.1f} s"
+    yield f"All flows: {sum(ours.values()):.0f} s; the slowest: {max(ours.values()):.1f} s"
     ratios = sorted(theirs[name] / ours[name] for name in theirs)
     yield Ratio(
         f"{TRAJECTORIES} trajectories of {len(theirs)} flows, with compilation",
