@@ -20,7 +20,7 @@ bench: .venv/ready
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
 studies: .venv/ready
-	$(BIN)/python -m pytest -m studies -s -q tests/studies
+	$(BIN)/python -m pytest -m studies -s -q tests/studies -k "$(ONLY)"
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,66 @@
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+import harness
+from harness.cli import app
+from harness.protocol import schema
+from manual import PAGES, follow, rows
+from support import ROOT
+
+DOCS = ROOT / "docs"
+# The tutorial begins by installing, so test_install.py follows it.
+WITH_EXAMPLES = [p for p in PAGES if "```" in p.read_text() and p.name != "tutorial.md"]
+
+
+def names_in(cells):
+    return {name for cell in cells for name in re.findall(r"`([\w-]+)[^`]*`", cell)}
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.stem)
+def test_the_examples_run(page, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    follow(page)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings}
+
+
+def test_the_readme_links_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("heading", "model"),
+    [
+        ("Keys", schema.Protocol),
+        ("Method entries", schema.MethodEntry),
+        ("Selection", schema.Selector),
+    ],
+)
+def test_the_reference_has_every_key_of_a_protocol(heading, model):
+    documented = names_in(row[0] for row in rows(DOCS / "protocols.md", heading))
+    assert documented == set(model.model_fields)
+
+
+def test_the_reference_has_every_option_of_run():
+    command = typer.main.get_command(app).commands["run"]
+    options = {name for one in command.params for name in one.opts if name.startswith("-")}
+    assert names_in(row[0] for row in rows(DOCS / "commands.md", "`harness run`")) == options
+
+
+def test_every_method_and_metric_has_advice():
+    listed = harness.list_plugins().query("kind in ['method', 'metric']").name
+    assert set(listed) <= names_in([(DOCS / "choosing-a-method.md").read_text()])
