@@ -1,5 +1,7 @@
-"""The Chronos adapter against its own pipeline, bfloat16, and the GRU of amortized training."""
+"""The Chronos adapter's speed and memory, bfloat16, and the GRU of amortized training."""
 
+import multiprocessing
+import resource
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +17,7 @@ from harness_plugins.systems.flows import Lorenz63
 from .timing import Ratio, agreement, timed
 
 HORIZON = 64
+MODEL = "amazon/chronos-bolt-tiny"
 
 
 def measure() -> Iterator[Ratio | str]:
@@ -22,6 +25,7 @@ def measure() -> Iterator[Ratio | str]:
     try:
         for length in (512, 128):
             yield _chronos(states[:, :length])
+        yield _memory(states)
     except harness.Unavailable as reason:
         yield f"Chronos is unavailable: {reason}"
     yield _bfloat16(states[:10])
@@ -29,7 +33,7 @@ def measure() -> Iterator[Ratio | str]:
 
 
 def _chronos(states: harness.Array) -> Ratio:
-    method = Chronos(model="amazon/chronos-bolt-tiny")
+    method = Chronos(model=MODEL)
     folder = method.weights().folder
     import chronos
 
@@ -47,6 +51,22 @@ def _chronos(states: harness.Array) -> Ratio:
     name = f"Chronos-Bolt tiny, {len(states)} contexts of {states.shape[1]} x 3"
     baseline = "its pipeline, a series at a time"
     return Ratio(name, baseline, ours, theirs, 2.5, agreement(future, expected, 1e-4))
+
+
+def _memory(states: harness.Array) -> str:
+    # A child of the fork server does not inherit this process's peak.
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return "\n    ".join(["Chronos-Bolt tiny, peak memory:", *pool.apply(_peaks, [states])])
+
+
+def _peaks(states: harness.Array) -> list[str]:
+    """A peak never falls, so the runs come in order of need."""
+    lines, many = [], np.tile(states, (16, 1, 1))
+    for some, batch_size in [(states, 32), (many, 32), (many, 3 * len(many))]:
+        Chronos(model=MODEL, batch_size=batch_size).forecast(harness.Context(some), HORIZON)
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+        lines.append(f"{megabytes:,.0f} MB for {len(some)} contexts at batch_size {batch_size}")
+    return lines
 
 
 def _bfloat16(states: harness.Array) -> Ratio:
@@ -72,7 +92,7 @@ def _bfloat16(states: harness.Array) -> Ratio:
     half, full = (PandaNetwork(config, tensors, 0, one) for one in (torch.bfloat16, torch.float32))
     ours, found = timed(lambda: half.block(states))
     theirs, expected = timed(lambda: full.block(states))
-    name = "bfloat16, on random weights of Panda's size"
+    name = f"bfloat16 on {torch.backends.cpu.get_cpu_capability()}, random weights of Panda's size"
     return Ratio(name, "float32", ours, theirs, 1, agreement(found, expected, 0.02))
 
 

@@ -92,12 +92,15 @@ class AmortizedSINDy(Method):
         length, longest = training.context_length, min(self.rollout_steps, training.horizon)
         windows, groups = _examples(training, length + longest, self.examples, rng)
         contexts = Standardised.of(windows[:, :length], training.dt)
-        arm: dict[str, Any] = {"weak": self.residual == "weak", "mmd": self.mmd}
-        objective = Objective(contexts, windows[:, length:], groups, device=self.device, **arm)
+        futures, weak = windows[:, length:], self.residual == "weak"
+        objective = Objective(
+            contexts, futures, groups, weak=weak, mmd=self.mmd, device=self.device
+        )
         rows, embedding = (
             torch.tensor(values, dtype=torch.float32, device=self.device)
             for values in (contexts.timed_rows(), self._embed(windows[:, :length]))
         )
+        # The method is copied for every call, so it holds sizes and arrays, and no torch module.
         self.sizes = (windows.shape[2], embedding.shape[1], self.width)
         network = EquationNetwork(*self.sizes, seed=int(rng.integers(2**63))).to(self.device)
         unrolled = Unrolled(network.gru, rows) if self.device == "cpu" else None

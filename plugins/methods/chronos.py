@@ -14,6 +14,7 @@ from ..numerics.subspace import standardisation
 from .pretrained import Pretrained, append_blocks
 from .weights import CONFIG, TENSORS, Weights
 
+# A model's family is the class of its pipeline. Chronos-Bolt's needs no special treatment.
 _SAMPLING, _MULTIVARIATE = "ChronosPipeline", "Chronos2Pipeline"
 
 
@@ -43,8 +44,7 @@ class Chronos(Pretrained):
         self.stochastic = family == _SAMPLING
 
     def forecast(self, context: Context, horizon: int) -> Array:
-        weights = self.weights()
-        pipeline, family = _load(weights, self.precision, self.device), _family(weights)
+        pipeline, family = _load(self.weights(), self.precision, self.device)
         mean, spread = standardisation(context.states)
         series = self._series((context.states - mean) / spread)
 
@@ -62,8 +62,7 @@ class Chronos(Pretrained):
         return future.mT.reshape(cases, channels, horizon).mT * spread * moves + mean
 
     def embed(self, states: Array) -> Array:
-        weights = self.weights()
-        pipeline, family = _load(weights, self.precision, self.device), _family(weights)
+        pipeline, family = _load(self.weights(), self.precision, self.device)
 
         def mean_state(some: Array) -> Array:
             return _array(pipeline.embed(_tensor(some, family))[0]).mean(axis=-2)
@@ -123,18 +122,20 @@ def _array(output: Any) -> Array:
 
 
 @functools.lru_cache(maxsize=4)
-def _load(weights: Weights, precision: str, device: str) -> Any:
+def _load(weights: Weights, precision: str, device: str) -> tuple[Any, str]:
+    """The pipeline and its family."""
     import chronos
     import torch
     import transformers
 
+    family = _family(weights)
     transformers.utils.logging.disable_progress_bar()
     pipeline = chronos.BaseChronosPipeline.from_pretrained(
         weights.folder, dtype=getattr(torch, precision)
     )
     _check_complete(pipeline.inner_model, weights)
     pipeline.inner_model.to(device).requires_grad_(False)
-    return pipeline
+    return pipeline, family
 
 
 def _check_complete(network: Any, weights: Weights) -> None:

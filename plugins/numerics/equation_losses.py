@@ -17,6 +17,15 @@ BOUND = 100.0
 _HUBER_DELTA = 10.0
 _BANDWIDTHS = (0.5, 1.0, 2.0, 4.0)
 _CASES_PER_BLOCK = 64
+_WEIGHTS = {
+    "residual": 0.01,
+    "rollout": 1.0,
+    "mmd": 0.05,
+    "support": 5e-4,
+    "size": 1e-6,
+    "disagreement": 1e-3,
+}
+_WARMUP_WEIGHTS = _WEIGHTS | {"residual": 0.1}
 
 
 class Objective:
@@ -60,8 +69,7 @@ class Objective:
             parts["rollout"] = pseudo_huber(path - self.futures[:, :steps]).mean()
             if self.mmd:
                 parts["mmd"] = birkhoff_mmd(path, self.futures[:, :steps]).mean()
-        weights = {"residual": 0.01 if steps else 0.1, "rollout": 1.0, "mmd": 0.05}
-        weights |= {"support": 5e-4, "size": 1e-6, "disagreement": 1e-3}
+        weights = _WEIGHTS if steps else _WARMUP_WEIGHTS
         loss = torch.stack([weights[name] * part for name, part in parts.items()]).sum()
         history = {name: part.item() for name, part in {"loss": loss, **parts}.items()}
         return loss, history | {"diverged_rollouts": diverged}

@@ -1,4 +1,4 @@
-"""The classical fourth-order rule, for fields that are not polynomial or must be differentiated."""
+"""The classical fourth-order Runge-Kutta rule, at a fixed step."""
 
 from collections.abc import Callable
 from typing import Any

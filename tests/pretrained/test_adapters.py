@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import harness
@@ -71,11 +72,25 @@ def test_bfloat16_gives_nearly_the_same_embedding_but_is_not_the_default(make, w
     assert np.isfinite(forecast(make(precision="bfloat16"), waves[:1])).all()
 
 
-def test_the_network_never_sees_more_series_than_the_batch_size(waves):
-    shapes = []
-    Panda(batch_size=5).in_batches(lambda some: shapes.append(some.shape) or some, waves)
-    assert shapes == [(2, 64, 2)] * 4 + [(1, 64, 2)]
+def test_the_largest_activation_grows_with_the_batch_size_and_not_with_the_cases(
+    make, waves, monkeypatch
+):
+    sizes, linear = [], torch.nn.functional.linear
+
+    def watched(values, *weights):
+        sizes.append(values.numel())
+        return linear(values, *weights)
+
+    def largest(states, batch_size):
+        sizes.clear()
+        forecast(method := make(batch_size=batch_size), states)
+        method.embed(states)
+        return max(sizes)
+
+    monkeypatch.setattr(torch.nn.functional, "linear", watched)
+    assert largest(waves[:2], 4) == largest(waves[:5], 4) < largest(waves[:5], 10)
 
 
-def test_the_contract_of_a_method_is_kept(random_panda):
-    harness.testing.check_method("panda", model=random_panda)
+@pytest.mark.parametrize(("name", "model"), [("panda", "random_panda"), ("chronos", "bolt")])
+def test_the_contract_of_a_method_is_kept(name, model, request):
+    harness.testing.check_method(name, model=request.getfixturevalue(model))
