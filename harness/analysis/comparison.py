@@ -15,6 +15,7 @@ from harness.analysis.entrants import Cell, Contest, Entrant
 from harness.analysis.intervals import LEVEL, holm
 from harness.analysis.scores import Measure, Scores, pick
 from harness.analysis.summary import ranks, records
+from harness.analysis.units import is_suite
 from harness.cube.storage import Cubes, open_cubes
 from harness.errors import InputError
 
@@ -77,6 +78,7 @@ def compare(
     table = table.astype(dict.fromkeys(["rank", "reference_failures", "units"], "Int64"))
     table = table.astype({"paired": "boolean"}).assign(**measures[0].columns)
     table.attrs["measure"] = dataclasses.asdict(measures[0])
+    table.attrs["suite"] = is_suite(scores[0].cases)
     table.attrs["differences"] = [
         (name, *difference)
         for name, cube in zip(names[1:], opened[1:], strict=True)

@@ -11,7 +11,7 @@ import xarray as xr
 from harness.analysis import intervals, provenance
 from harness.analysis.intervals import Estimate, Sample
 from harness.analysis.scores import Measure, Scores
-from harness.analysis.units import Units
+from harness.analysis.units import Units, is_suite
 from harness.results import summarise
 from harness.values import Array
 
@@ -137,36 +137,40 @@ class Contest:
         return samples
 
     @cached_property
+    def tested(self) -> tuple[list[Sample], str]:
+        """The samples that estimates rest on, and their statistic.
+
+        In a suite each problem gives one difference, so that none decides by its scale alone.
+        """
+        statistic = self.one.measure.statistic
+        if not is_suite(self.one.cell.scores.cases):
+            return self.samples, statistic
+        return [intervals.by_unit(sample, statistic) for sample in self.samples], "median"
+
+    @cached_property
     def is_identical(self) -> bool:
         return self.is_paired and all(len(gaps) and not gaps.any() for gaps, *_ in self.samples)
 
     @cached_property
     def estimates(self) -> list[Estimate]:
         if self.is_paired:
-            return [intervals.estimate(one, self.one.measure.statistic) for one in self.samples]
+            samples, statistic = self.tested
+            return [intervals.estimate(sample, statistic) for sample in samples]
         return [
             intervals.unpaired(self.one.estimate(seed), self.reference.estimate(seed))
             for seed in self.seeds
         ]
 
-    @cached_property
-    def win_rates(self) -> list[float]:
-        if not self.is_paired:
-            return [np.nan for _ in self.seeds]
-        sign = self.one.measure.sign
-        return [
-            intervals.unit_means((1 - sign * np.sign(gaps)) / 2, units).mean()
-            if len(gaps)
-            else np.nan
-            for gaps, units, _ in self.samples
-        ]
+    def win_rate(self, sample: Sample) -> float:
+        wins = (1 - self.one.measure.sign * np.sign(sample.values)) / 2
+        return intervals.unit_means(wins, sample.units).mean() if len(wins) else np.nan
 
     @cached_property
     def lead(self) -> int:
         """1 if `one` is ahead on every seed, -1 if it is behind on every seed, and otherwise 0."""
-        if self.is_paired and self.one.measure.statistic == "median":
+        if self.is_paired and self.tested[1] == "median":
             # Where most cases tie, the median is zero and the rest decide.
-            leads = np.array(self.win_rates) - 0.5
+            leads = np.array([self.win_rate(sample) for sample in self.tested[0]]) - 0.5
         else:
             leads = -self.one.measure.sign * np.array([one.value for one in self.estimates])
         return int((leads > 0).all()) - int((leads < 0).all())
@@ -203,7 +207,7 @@ class Contest:
         for seed, estimate in enumerate(self.estimates):
             low, high = estimate.low, estimate.high
             if bootstrap and self.is_paired:
-                low, high = intervals.bootstrap(self.samples[seed], self.one.measure.statistic)
+                low, high = intervals.bootstrap(self.tested[0][seed], self.tested[1])
             yield self.one.described(seed, bootstrap) | {
                 "reference_cube": self.reference.cell.cube,
                 "reference": self.reference.label,
@@ -213,7 +217,7 @@ class Contest:
                 "difference": estimate.value,
                 "low": low,
                 "high": high,
-                "win_rate": self.win_rates[seed],
+                "win_rate": self.win_rate(self.samples[seed]) if self.is_paired else np.nan,
                 "skill": self.skill(seed),
                 "unit": self.one.cell.units.name,
                 "units": estimate.units,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from harness.results import summarise
 from harness.values import Array
 
 LEVEL = 0.05
@@ -44,6 +45,13 @@ def estimate(sample: Sample, statistic: str) -> Estimate:
 
 def unit_means(values: Array, units: Array) -> Array:
     return np.bincount(units, values) / np.bincount(units)
+
+
+def by_unit(sample: Sample, statistic: str) -> Sample:
+    """One value for each unit. Failures on both sides that leave it undefined make it a tie."""
+    units = np.unique(sample.units)
+    values = np.array([summarise(sample.values[sample.units == one], statistic) for one in units])
+    return Sample(np.where(np.isnan(values), 0, values), units)
 
 
 def unpaired(one: Estimate, other: Estimate) -> Estimate:
@@ -123,11 +131,11 @@ def _median(values: Array, units: Array, widening: float) -> Estimate:
     """The candidates at which a t test finds that a unit's share of values below is one half."""
     order = np.argsort(values)
     values, units, sizes = values[order], units[order], np.bincount(units)
-    count, by_unit, starts = len(sizes), np.argsort(units, kind="stable"), sizes.cumsum() - sizes
+    count, in_units, starts = len(sizes), np.argsort(units, kind="stable"), sizes.cumsum() - sizes
 
     # The mean and variance of the shares, just above each value in turn.
     place = np.empty(len(values))
-    place[by_unit] = np.arange(len(values)) - np.repeat(starts, sizes)
+    place[in_units] = np.arange(len(values)) - np.repeat(starts, sizes)
     share = np.cumsum(1 / sizes[units]) / count
     squares = np.cumsum((2 * place + 1) / np.square(sizes[units])) / count
     value = float(_midpoint(*values[np.searchsorted(share, [0.5 - 1e-10, 0.5 + 1e-10])]))
@@ -147,7 +155,7 @@ def _median(values: Array, units: Array, widening: float) -> Estimate:
     # show no variance. So evidence beyond that chance must come from the units' own medians too.
     chance = 2.0 ** (1 - count)
     if p < chance or chance > LEVEL:
-        lower, upper = (values[by_unit[starts + (sizes - odd) // 2]] for odd in (1, 0))
+        lower, upper = (values[in_units[starts + (sizes - odd) // 2]] for odd in (1, 0))
         medians = _mean(_midpoint(lower, upper), np.arange(count), widening)
         p = max(p, min(chance, medians.p))
         if chance > LEVEL and np.isfinite(medians.value):

@@ -8,9 +8,14 @@ import pandas as pd
 from harness.analysis.intervals import Sample
 from harness.values import Array
 
-PROBLEMS_OF_A_SUITE = 5
+FEWEST_PROBLEMS = 5
 MOST_BLOCKS = 12
 MEMORIES_PER_BLOCK = 4
+
+
+def is_suite(cases: pd.DataFrame) -> bool:
+    """Whether there are enough problems to count wins among them, whatever their scales."""
+    return cases["problem"].nunique() > FEWEST_PROBLEMS
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +30,7 @@ class Units:
     def of(cls, cases: pd.DataFrame, horizon: int) -> "Units":
         """The coarsest level at which the cases vary, since they may be alike within it."""
         levels = [
-            ("problems", ["problem"], PROBLEMS_OF_A_SUITE),
+            ("problems", ["problem"], FEWEST_PROBLEMS),
             ("groups", ["problem", "group"], 2),
             ("trajectories", ["trajectory"], 2),
         ]
@@ -69,6 +74,7 @@ def _in_blocks(series: Array, memory: float) -> Sample:
     # Two blocks can show next to nothing, so they are kept for series that hold next to nothing.
     fewest = 3 if memories > 6 else 2
     blocks = int(np.clip(memories // MEMORIES_PER_BLOCK, fewest, MOST_BLOCKS))
-    # The share of the variance that block means miss in an AR(1) series, to first order.
+    # The share of the variance that block means miss in an AR(1) series, to first order. It is
+    # allowed for twice over, since the blocks were chosen by looking at the same series.
     missed = (blocks + 1) * (memory - 1 / memory) / (2 * count)
-    return Sample(series, np.arange(count) * blocks // count, np.exp(missed / 2))
+    return Sample(series, np.arange(count) * blocks // count, np.exp(missed))

@@ -64,6 +64,8 @@ def method_note(table: pd.DataFrame, measure: Measure, bootstrap: bool = False) 
     notes = {
         f"A difference is the {measure.statistic}, over cases, of the method's score less the "
         "reference's, with failures as worst.": True,
+        "Ranks and differences are taken within each problem; shown are the order of mean ranks "
+        "and the median difference.": table.attrs["suite"],
         f"Wins count ties as half. Skill is 1 - {ratio}.": True,
         "Intervals hold one at a time; verdicts and p allow for all comparisons (Holm, 5%).": True,
         "Each training seed is compared alone, and a verdict needs all to agree.": (

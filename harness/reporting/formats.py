@@ -84,7 +84,7 @@ def number(value: float, digits: int = 3) -> str:
         return f"{value + 0.0:g}"
     if 1e-3 <= abs(value) < 1e5:
         return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(0, digits - 2)}e}")
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(1, digits - 2)}e}")
 
 
 def interval(low: float, high: float, digits: int = 3) -> str:

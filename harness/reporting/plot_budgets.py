@@ -78,12 +78,7 @@ def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.D
     for label, seed, x, y, _ in lines:
         is_chosen = np.isin(np.array(view.budgets)[x], chosen[label, seed])
         best, drawn = np.argmin(view.measure.sign * y), np.clip(y, *panel.get_ylim())
-        look: dict[str, Any] = {
-            "color": view.palette.colour(label),
-            "ls": "none",
-            "clip_on": False,
-            "zorder": 3,
-        }
+        look = {"color": view.palette.colour(label), "ls": "none"} | style.ON_TOP
         panel.plot(x[is_chosen], drawn[is_chosen], **look, **CHOSEN)
         if np.isfinite(y[best]):
             panel.plot(x[best], drawn[best], **look, **HINDSIGHT)
@@ -139,10 +134,10 @@ def training(view: View) -> Iterator[Plate]:
             dashes = style.DASHES[seed % len(style.DASHES)]
             panel.plot(x, np.where(y == drawn, y, np.nan), color=colour, linestyle=dashes)
             if (beyond := y != drawn).any():
-                panel.plot(x[beyond], drawn[beyond], "^", color=colour, clip_on=False)
+                panel.plot(x[beyond], drawn[beyond], "^", color=colour, **style.ON_TOP)
                 marks.add("above")
             chosen = trace["chosen"].to_numpy(bool)
-            panel.plot(x[chosen], drawn[chosen], color=colour, ls="none", zorder=3, **CHOSEN)
+            panel.plot(x[chosen], drawn[chosen], color=colour, ls="none", **style.ON_TOP, **CHOSEN)
         options = selected.strip("{}").replace('"', "")
         width = 100 // min(len(fits), 4)
         panel.set_title("\n".join(plain(text, width) for text in (label, options) if text))

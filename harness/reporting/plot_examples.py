@@ -10,7 +10,7 @@ from matplotlib import colormaps, colors
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from harness.analysis.units import PROBLEMS_OF_A_SUITE
+from harness.analysis.units import is_suite
 from harness.cube.storage import per_problem
 from harness.reporting import style
 from harness.reporting.formats import number
@@ -27,17 +27,16 @@ DECLARED = "The case was declared before the run, and forecasts are of the first
 
 def examples(view: View) -> Iterator[Plate]:
     cases, groups = view.scores.cases, per_problem(view.cube, "examples")
-    is_suite = cases["problem"].nunique() > PROBLEMS_OF_A_SUITE
-    for position, group in enumerate(groups if is_suite else groups[:1], 1):
+    for position, group in enumerate(groups if is_suite(cases) else groups[:1], 1):
         case = min(group["example"].values, key=lambda at: view.splits.index(cases["split"][at]))
         example = group.sel(example=case).astype(float)
         labels = [k for k in view.order if np.isfinite(example["forecast"].sel(label=k)).any()]
         if not labels:
             continue
-        name = f"example_{position}" if is_suite else "example"
+        name = f"example_{position}" if is_suite(cases) else "example"
         own = cases.iloc[case]
-        origin = [own[k] for k in ("problem", "split", "group") if cases[k].nunique() > 1]
-        title = f"Example: {', '.join(dict.fromkeys(origin or [own['split']]))}"
+        origin = [own[k] for k in ("problem", "group") if cases[k].nunique() > 1][:1]
+        title = f"Example: {', '.join([own['split'], *origin])}"
         if shape := json.loads(group.attrs["grid_shape"]):
             yield from _fields(view, example, labels[:MOST_MAPS], shape, name, title)
             continue
@@ -52,7 +51,7 @@ def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, titl
     figure, panels = style.grid((len(channels) + 1) * len(levels), len(levels), 1.05, sharex=True)
     figure.set_figwidth(style.WIDTH)
     squares = (example["forecast"].sel(label=labels) - example["future"]) ** 2
-    floor = np.finfo(np.float32).eps * float(abs(example["future"]).max())
+    floor = float(np.finfo(np.float32).eps * abs(example["future"].values).max())
     errors = (squares.mean("point", skipna=False) ** 0.5).clip(min=floor)
     for column, noise in enumerate(levels):
         *states, last = panels[column :: len(levels)]
@@ -70,7 +69,7 @@ def _overlay(view: View, example: xr.Dataset, labels: list[str], name: str, titl
         title,
         f"The first {len(labels)} methods of the ranking. The error is over the "
         f"{example.sizes['point']} channels that the cube keeps, in single precision, so none "
-        f"shows below {number(floor, 1)}. {DECLARED}",
+        f"shows below {number(floor, 2)}. {DECLARED}",
         style.finish(figure, "steps from the origin", keys=_keys(view, labels)),
     )
 

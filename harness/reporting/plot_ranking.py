@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from harness.analysis.frames import grouped, rows_of
 from harness.analysis.scores import Measure
 from harness.analysis.summary import summary
-from harness.analysis.units import PROBLEMS_OF_A_SUITE
+from harness.analysis.units import is_suite
 from harness.reporting import style
 from harness.reporting.formats import applicable
 from harness.reporting.style import Palette, Plate, plain
@@ -60,6 +60,7 @@ def _ranking_caption(measure: Measure, rows: pd.DataFrame) -> str:
         {
             f"The {measure}, with failures as worst, and its 95% interval.": True,
             "Methods are in order of rank at the highest noise level.": rows["noise"].nunique() > 1,
+            "Scores pool the problems, and ranks are taken within each.": rows.attrs["suite"],
             "Several marks in a row are training seeds.": rows["seed"].any(),
             "Counts on the right are failed forecasts, and an arrow is a score beyond the axis.": (
                 rows["failures"].any()
@@ -101,7 +102,7 @@ def _forest(
             point["markersize"] = 4 if len(seeds) == 1 else 2.4
             if not low <= row.score <= high:
                 point["marker"] = ">" if row.score > high else "<"
-            panel.plot(np.clip(row.score, low, high), y, **point, clip_on=False, in_layout=False)
+            panel.plot(np.clip(row.score, low, high), y, **point, **style.ON_TOP)
         panel.axhline(positions[label], color=style.FAINT, linewidth=0.4, zorder=0)
         if seeds["failures"].any():
             counts = "–".join(map(str, sorted({seeds["failures"].min(), seeds["failures"].max()})))
@@ -109,7 +110,7 @@ def _forest(
 
 
 def problem_ranks(view: View) -> Iterator[Plate]:
-    if view.scores.cases["problem"].nunique() <= PROBLEMS_OF_A_SUITE:
+    if not is_suite(view.scores.cases):
         return
     split, noise = view.hardest
     rows = summary(view.scores.where(split, noise), by_problem=True).query("seed == 0")

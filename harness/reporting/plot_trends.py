@@ -16,6 +16,7 @@ from harness.reporting.view import View, noise_title, runs
 from harness.values import Array
 
 MOST_BANDS = 5
+FEW_SURVIVORS = 0.03
 
 
 def against_horizon(view: View) -> Iterator[Plate]:
@@ -78,7 +79,7 @@ def curves(view: View) -> Iterator[Plate]:
         for level, panel in enumerate(panels):
             for label, _, index in shown:
                 lower, middle, upper = np.clip(values[index[:2]][level], low, high)
-                panel.plot(x, middle, **view.palette.line(label), clip_on=False, zorder=3)
+                panel.plot(x, middle, **view.palette.line(label), **style.ON_TOP)
                 if len(shown) <= MOST_BANDS:
                     colour = view.palette.colour(label)
                     panel.fill_between(x, lower, upper, color=colour, alpha=0.13, linewidth=0)
@@ -111,7 +112,7 @@ def survival(view: View) -> Iterator[Plate]:
         outlasted = censored(view.cube, name)
         cases = (scores.cases["split"] == split).to_numpy()
         figure, panels = style.grid(len(scores.noise), sharex=True, sharey=True, height=2.1)
-        labels = []
+        labels, ends = [], []
         for level, panel in enumerate(panels):
             for label, seed, (position, _, _) in runs(scores):
                 index = (position, seed, level, cases)
@@ -119,15 +120,17 @@ def survival(view: View) -> Iterator[Plate]:
                 if len(times) > 1:
                     panel.step(times, shares, where="post", **view.palette.line(label))
                     labels.append(label)
+                    ends.append(times[shares <= FEW_SURVIVORS].min(initial=times[-1]))
             panel.grid(axis="y")
             panel.set_title(noise_title(scores.noise[level]))
-        panels[0].set(xlim=(0, None), ylim=(-0.02, 1.02))
+        panels[0].set(xlim=(0, 1.05 * max(ends, default=0) or 1), ylim=(-0.02, 1.02))
         keys = view.palette.keys(labels, points=False)
         yield Plate(
             f"survival_{name}",
             f"Survival: {name}",
             f"The share of {split} forecasts that are still valid (Kaplan–Meier). A line that "
-            "ends above zero has forecasts that outlasted the horizon.",
+            "stops above zero has forecasts that outlasted the horizon. The axis ends once every "
+            f"line has stopped or is under {FEW_SURVIVORS:.0%}.",
             style.finish(figure, f"time ({view.time_unit})", "share still valid", keys),
         )
 

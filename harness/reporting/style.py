@@ -27,6 +27,8 @@ COLOURS = (
 )
 MARKERS = "osDPpXh"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+# For marks at the edge of a panel. An empty one that counted in the layout would collapse it.
+ON_TOP: dict[str, Any] = {"clip_on": False, "in_layout": False, "zorder": 3}
 IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 5.5, "in_layout": False}
 
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "Arial Unicode MS")

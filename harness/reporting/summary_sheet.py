@@ -76,12 +76,13 @@ def summary_notes(summary: pd.DataFrame) -> list[str]:
 def censoring_notes(cube: xr.DataTree, measure: Measure) -> list[str]:
     if measure.name not in metrics(cube, "survival"):
         return []
-    outlasted = censored(cube, measure.name).any((1, 2, 3))
-    if not (labels := cube.dataset["label"].values[outlasted].tolist()):
+    outlasted = censored(cube, measure.name)
+    if not (labels := cube.dataset["label"].values[outlasted.any((1, 2, 3))].tolist()):
         return []
+    levels = [percent(noise) for noise in cube.dataset["noise"].values[outlasted.any((0, 1, 3))]]
     return [
-        f"Some forecasts of {listed(labels)} were still valid at the horizon. They count as "
-        f"ending there, so their {measure.name} is a lower bound."
+        f"At noise {listed(levels)}, some forecasts of {listed(labels)} were still valid at the "
+        f"horizon. They count as ending there, so their {measure.name} is a lower bound."
     ]
 
 

@@ -103,6 +103,15 @@ def test_a_suite_is_ranked_within_problems_and_tested_across_them():
     assert harness.compare(made).iloc[1][["unit", "units"]].tolist() == ["problems", 6]
 
 
+def test_one_problem_of_a_large_scale_does_not_decide_a_suite():
+    problems = np.arange(len(BASE)) // 4
+    rival = np.where(problems == 0, 1000 * BASE, BASE / 2)
+    made = cube({"base": BASE, "rival": rival}, 32, "mean", problem=problems.astype(str))
+    row = harness.compare(made, baseline="base").iloc[0]
+    assert row[["label", "verdict"]].tolist() == ["rival", "better"]
+    assert row["difference"] == pytest.approx(np.median((rival - BASE).reshape(32, 4).mean(1)))
+
+
 def test_the_answer_admits_a_leader_that_loses_case_by_case():
     first = np.tile([1.0, 2, 3, 4, 5, 6, 7], 16)
     second = np.where(first == 3, 4.5, np.where(first == 4, 4.2, first - 0.5))

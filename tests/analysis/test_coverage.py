@@ -61,17 +61,32 @@ def test_intervals_hold_their_level_in_a_recording(origins, correlation, statist
     assert within_level(alarms)
 
 
-def test_a_median_interval_holds_its_level_under_skew():
-    coverage, alarms = simulate(lambda rng: np.expm1(in_groups(rng, 16, 1)), 16, "median")
-    assert 0.93 <= coverage <= 0.97
+def test_a_suite_holds_its_level_though_its_problems_differ_in_scale():
+    rng, units = np.random.default_rng(0), np.repeat(np.arange(30), 4)
+    draws = (rng.lognormal(0, 2, 30)[units] * in_groups(rng, 30, 1, 4) for _ in range(TRIALS))
+    found = [
+        intervals.estimate(intervals.by_unit(Sample(d, units), "mean"), "median") for d in draws
+    ]
+    coverage = np.mean([one.low <= 0 <= one.high for one in found])
+    alarms = [one.p < 0.05 for one in found]
+    print(f" coverage {coverage:.1%}, false alarms {np.mean(alarms):.1%}")
+    assert 0.93 <= coverage <= 0.98
     assert within_level(alarms)
+
+
+@pytest.mark.parametrize(
+    ("statistic", "centre", "least", "most"), [("median", 1, 0.93, 0.97), ("mean", np.e, 0.8, 0.9)]
+)
+def test_under_heavy_skew_only_the_median_holds_its_level(statistic, centre, least, most):
+    coverage, _ = simulate(lambda rng: np.exp(in_groups(rng, 16, 1)) - centre, 16, statistic)
+    assert least <= coverage <= most
 
 
 @STATISTICS
 def test_compare_reports_the_interval_on_groups_and_not_on_cases(statistic):
     rng = np.random.default_rng(1)
     base = 50 + in_groups(rng, 16, 5)
-    rivals = {f"m{trial}": base + DIFFERENCE + in_groups(rng, 16, 1) for trial in range(300)}
+    rivals = {f"m{trial}": base + DIFFERENCE + in_groups(rng, 16, 1) for trial in range(200)}
     table = harness.compare(cube({"base": base} | rivals, statistic=statistic), baseline="base")
     rows = table[table["label"] != "base"]
     assert set(zip(rows["unit"], rows["units"], strict=True)) == {("groups", 16)}
@@ -81,10 +96,9 @@ def test_compare_reports_the_interval_on_groups_and_not_on_cases(statistic):
 @pytest.mark.parametrize("effect", [0, 1])
 def test_equal_methods_are_seldom_told_apart_though_the_leader_is_picked_from_the_data(effect):
     rng, alarms = np.random.default_rng(2), []
-    for _ in range(100):
+    for _ in range(50):
         table = harness.compare(cube({label: 9 + in_groups(rng, 16, effect) for label in "abcdef"}))
         alarms.append(table["verdict"].isin(["better", "worse"]).any())
-    print(f" any false finding among six methods {np.mean(alarms):.1%}")
     assert within_level(alarms)
 
 

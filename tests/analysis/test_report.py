@@ -43,6 +43,7 @@ def test_the_page_works_offline_and_sorts_a_table(visit):
     answer = page.locator("#answer").inner_text()
     assert "sindy_strong ranks first (median nrmse 0.0180)" in answer
     assert "passed" in answer
+    assert "What more iterations buy" in answer
     assert page.locator("figure h3").all_text_contents() == [
         "Ranking: heldout",
         "Ranking: id",
@@ -107,6 +108,10 @@ def test_a_field_study_has_maps_readouts_and_training_curves():
     chosen = harness.show(cube, split="heldout")["ranking_score"]
     assert marks["*"] == pytest.approx(chosen.tolist())
     assert marks["o"] == pytest.approx(sweep.min(1))
+
+
+def test_a_metric_that_is_often_undefined_keeps_its_layout():
+    assert_legible(harness.figures(FORMAT_1, metric="spectral_error")["budget"])
 
 
 def test_a_forecast_of_one_step_shows_as_dots():

@@ -8,6 +8,8 @@ from analysis.cubes import FORMAT_1
 
 import harness
 import support
+from harness.analysis.scores import Measure
+from harness.reporting.summary_sheet import censoring_notes
 
 
 def truncated(share):
@@ -75,6 +77,16 @@ def test_show_prints_the_gate_and_the_equations():
     stored = xr.load_dataset(FORMAT_1, group="problems/0/equations")
     first = stored["coefficients"][stored["identified"][3, 0, 0, 0]].values
     assert f"x0    {first[0, 0]:.5g} + {first[0, 1]:.5g} x0 + {first[0, 2]:.5g} x1" in printed
+
+
+def test_show_says_when_a_survival_score_is_a_lower_bound():
+    cube = harness.open_cube(FORMAT_1)
+    outlasted = cube[cube["vpt"].attrs["companion"]]
+    outlasted[:] = 0
+    assert censoring_notes(cube, Measure.of(cube, "vpt")) == []
+    outlasted.loc[{"label": "ridge_dmd", "noise": 0.05}] = 1
+    (note,) = censoring_notes(cube, Measure.of(cube, "vpt"))
+    assert note.startswith("At noise 5%, some forecasts of ridge_dmd were still valid")
 
 
 def test_labels_that_grow_after_loading_survive_saving():
