@@ -58,6 +58,12 @@ def leader_sentences(ranking: pd.DataFrame) -> Iterator[str]:
             yield f"{opening}, clearly ahead of every other method there."
 
 
+def unranked_sentences(ranking: pd.DataFrame) -> Iterator[str]:
+    apart = ranking[(ranking["comparison"] == "ranking") & ~ranking["paired"].fillna(True)]
+    if labels := apart["label"][apart["rank"].isna()].unique().tolist():
+        yield f"Not ranked, because their cases differ from the first cube's: {listed(labels)}."
+
+
 def leader_tables(ranking: pd.DataFrame) -> Iterator[Table]:
     rows = [
         {

@@ -73,6 +73,7 @@ def _check_output(output: Path) -> None:
 def _answer(seen: list[View], comparison: pd.DataFrame, ranking: pd.DataFrame) -> list[Any]:
     parts: list[Any] = [*answer.change_sentences(comparison), *answer.leader_sentences(ranking)]
     parts = parts or ["No method has a score to rank. The reasons are under Failures."]
+    parts += answer.unranked_sentences(ranking)
     parts += summary_sheet.censoring_notes(seen[-1].cube, seen[-1].measure)
     parts += [gates for view in seen for gates in summary_sheet.gate_tables(view.cube)]
     return [*parts, *answer.leader_tables(ranking), *answer.budget_tables(seen[-1])]

@@ -78,7 +78,7 @@ def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.D
     for label, seed, x, y, _ in lines:
         is_chosen = np.isin(np.array(view.budgets)[x], chosen[label, seed])
         best, drawn = np.argmin(view.measure.sign * y), np.clip(y, *panel.get_ylim())
-        look = {"color": view.palette.colour(label), "ls": "none"} | style.ON_TOP
+        look: dict[str, Any] = {"color": view.palette.colour(label), "ls": "none", **style.ON_TOP}
         panel.plot(x[is_chosen], drawn[is_chosen], **look, **CHOSEN)
         if np.isfinite(y[best]):
             panel.plot(x[best], drawn[best], **look, **HINDSIGHT)

@@ -93,6 +93,8 @@ def _forest(
         near = np.clip(span, span[:, :1] / WIDEST_INTERVAL, span[:, :1] * WIDEST_INTERVAL)
         span = near[np.isfinite(span) & (span >= 0)]
     low, high = style.fit_axis(panel, "x", span, ticks)
+    if rows["failures"].any():
+        style.beside(panel, -0.9, "failed")
     for (label,), seeds in grouped(rows, "label"):
         for row in rows_of(seeds):
             y = positions[label] + 0.75 * ((row.seed + 0.5) / len(seeds) - 0.5)

@@ -59,9 +59,11 @@ def _near_the_noisy(lines: Sequence[Trace]) -> Array:
     """Exact solvers reach rounding error without noise, which would flatten all the rest."""
     values = all_values(lines)
     noisy = np.concatenate([np.empty(0), *(line.y[line.x > 0] for line in lines)])
-    least = noisy[(noisy > 0) & np.isfinite(noisy)].min(initial=np.inf)
-    is_exact = (values >= 0) & (values < least / 30) & np.isfinite(least)
-    return np.r_[values[~is_exact], noisy, least / 3] if is_exact.any() else values
+    positive = noisy[(noisy > 0) & np.isfinite(noisy)]
+    if not len(positive) or not (is_exact := (values >= 0) & (values < positive.min() / 30)).any():
+        return values
+    floor = min(positive.min() / 3, positive.max() / (2 * style.LOGARITHMIC_FROM))
+    return np.r_[values[~is_exact], noisy, floor]
 
 
 def curves(view: View) -> Iterator[Plate]:

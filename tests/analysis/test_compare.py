@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import harness
 import support
 from harness.analysis.comparison import regressions
-from harness.reporting.answer import leader_sentences
+from harness.reporting.answer import leader_sentences, unranked_sentences
 from harness.reporting.comparison_sheet import comparison_sheet
 
 BASE = np.exp(in_groups(np.random.default_rng(0), 16, 1))
@@ -132,6 +132,12 @@ def test_runs_of_different_methods_merge_into_one_ranking():
     pd.testing.assert_frame_equal(
         harness.compare(apart)[columns], harness.compare(together)[columns]
     )
+
+
+def test_a_method_that_met_other_cases_gets_no_rank():
+    table = harness.compare(cube({"a": BASE}), cube({"b": BASE / 2}, fingerprint=BASE.astype(str)))
+    assert table["rank"].isna().tolist() == [False, True]
+    assert next(unranked_sentences(table)).endswith("first cube's: b.")
 
 
 def test_cases_pair_by_fingerprint_in_any_order():
