@@ -46,6 +46,7 @@ def cube(scores, groups=16, statistic="median", direction="lower", tracks=None, 
         "label": list(scores),
         "track": ("label", [(tracks or {}).get(label, "data") for label in scores]),
         "noise": [0.0],
+        "case": np.arange(count),
         "horizon": [1],
         **{name: ("case", np.broadcast_to(value, count)) for name, value in cases.items()},
     }
