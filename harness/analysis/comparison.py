@@ -78,6 +78,7 @@ def compare(
     table = table.astype(dict.fromkeys(["rank", "reference_failures", "units"], "Int64"))
     table = table.astype({"paired": "boolean"}).assign(**measures[0].columns)
     table.attrs["measure"] = dataclasses.asdict(measures[0])
+    table.attrs["problems"] = scores[0].cases["problem"].nunique()
     table.attrs["suite"] = is_suite(scores[0].cases)
     table.attrs["differences"] = [
         (name, *difference)

@@ -62,6 +62,8 @@ def unranked_sentences(ranking: pd.DataFrame) -> Iterator[str]:
     apart = ranking[(ranking["comparison"] == "ranking") & ~ranking["paired"].fillna(True)]
     if labels := apart["label"][apart["rank"].isna()].unique().tolist():
         yield f"Not ranked, because their cases differ from the first cube's: {listed(labels)}."
+    if labels := ranking["label"][ranking["verdict"] == "unavailable"].unique().tolist():
+        yield f"Unavailable, and so not ranked: {listed(labels)}. The reasons are under Failures."
 
 
 def leader_tables(ranking: pd.DataFrame) -> Iterator[Table]:

@@ -64,8 +64,8 @@ def method_note(table: pd.DataFrame, measure: Measure, bootstrap: bool = False) 
     notes = {
         f"A difference is the {measure.statistic}, over cases, of the method's score less the "
         "reference's, with failures as worst.": True,
-        "Ranks and differences are taken within each problem; shown are the order of mean ranks "
-        "and the median difference.": table.attrs["suite"],
+        "It is taken within each problem, and the median of those is shown.": table.attrs["suite"],
+        "Ranks are taken within each problem and averaged.": table.attrs["problems"] > 1,
         f"Wins count ties as half. Skill is 1 - {ratio}.": True,
         "Intervals hold one at a time; verdicts and p allow for all comparisons (Holm, 5%).": True,
         "Each training seed is compared alone, and a verdict needs all to agree.": (
@@ -120,7 +120,7 @@ def _row(row: Any, seeded: set[str]) -> dict[str, str]:
         "before": number(row.reference_score),
         row.statistic: number(row.score),
         "its interval": interval(row.score_low, row.score_high),
-        "failed": f"{row.failures}/{row.total}",
+        "failed": "" if row.verdict == "unavailable" else f"{row.failures}/{row.total}",
         "diff": number(row.difference, digits) if is_compared else "",
         "95% interval": interval(row.low, row.high, digits) if row.low <= row.high else "",
         "wins": "" if math.isnan(row.win_rate) else f"{row.win_rate:.0%}",

@@ -127,11 +127,19 @@ def test_a_run_in_which_everything_fails_is_still_reported():
     def diverging(context, horizon):
         return np.full((len(context.states), horizon, 4), np.nan)
 
-    cube = support.run(support.small(broken, diverging, noise=[0]))
+    class Absent(harness.Method):
+        def check(self, setting):
+            raise harness.Unavailable("no weights")
+
+        forecast = staticmethod(diverging)
+
+    absent = {"name": Absent, "label": "absent"}
+    cube = support.run(support.small(broken, diverging, absent, noise=[0]))
     text = harness.report(cube, "page.html").read_text()
     assert "RuntimeError: &lt;i&gt;no luck" in text
     assert all(words in text for words in ("Failures by category", ">nonfinite<", ">error<"))
     assert "No method has a score to rank" in text
+    assert "Unavailable, and so not ranked: absent." in text
 
 
 def test_a_report_of_two_cubes_opens_with_what_changed():
