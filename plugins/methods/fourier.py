@@ -58,7 +58,8 @@ class FourierMaximumLikelihood(FourierMethod):
 
     def propagator(self, field: Modes) -> tuple[Array, Array, Array]:
         curve = self.curve(field)
-        return curve.values[:, -1] * curve.kept, np.exp(curve.rate), np.zeros(len(field.low))
+        multipliers = np.where(curve.kept, np.exp(curve.rate), 0)
+        return curve.values[:, -1], multipliers, np.zeros(len(field.low))
 
     def curve(self, field: Modes) -> "_Curve":
         rate = np.log(field.least_squares() + 1e-30)

@@ -36,6 +36,12 @@ def test_each_further_piece_of_structure_resists_noise_better():
     assert 0.014 < direct < 0.023 and likely < direct / 2 and tied < direct / 5
 
 
+def test_a_mode_of_pure_noise_cannot_spoil_the_likeliest_forecast():
+    noise = np.random.default_rng(0).normal(0, 0.01, (200, 32, 64))
+    errors = np.abs(forecast("fourier_ml", 1 + noise, 128) - 1).max(axis=(1, 2))
+    assert np.isfinite(errors).all() and np.quantile(errors, 0.95) < 0.1
+
+
 def test_three_grids_agree():
     coarse, *finer = (
         forecast("fourier_adapter", fields(points=points)[0], 16)[..., :: points // 128]
