@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=protocol.schema.json
-description: Tuned baselines on your own data; `harness run FILE` runs this on a data file.
+# `harness run FILE` runs this protocol on a data file.
+description: Which tuned baseline forecasts these data best?
 system: {name: recording}
 methods:
   - persistence

@@ -15,10 +15,7 @@ from harness.files import check_writable, replacing
 from harness.results import CASE_COORDINATES, DIMENSIONS, TABLES
 
 FORMAT_VERSION = 1
-IN_EVERY_CUBE = (
-    *("label", "track", "noise", "horizon", "status", "failed_at", *CASE_COORDINATES),
-    *("problem_table", "choices", "costs"),
-)
+IN_EVERY_CUBE = ("label", "track", "noise", "horizon", "status", "failed_at", *CASE_COORDINATES)
 
 CubeLike = xr.DataTree | str | os.PathLike[str]
 Cubes = CubeLike | Sequence[CubeLike]
@@ -31,11 +28,7 @@ def save(cube: xr.DataTree, path: str | os.PathLike[str]) -> Path:
     # A stored width would cut labels that have grown since the cube was opened.
     fresh = cube.map_over_datasets(lambda group: group.drop_encoding())
     encoding = {
-        node.path: {
-            name: {"zlib": True, "complevel": 1, "shuffle": False, "chunksizes": _chunks(values)}
-            for name, values in node.data_vars.items()
-            if values.dtype.kind in "fi" and values.size > 1000
-        }
+        node.path: {name: _encoding(values) for name, values in node.variables.items()}
         for node in fresh.subtree
     }
     with replacing(path.resolve()) as temporary:
@@ -55,9 +48,11 @@ def open_cube(cube: CubeLike) -> xr.DataTree:
         fault = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {fault}. Give a cube that `harness run` wrote.")
     try:
-        with xr.open_datatree(path, engine="netcdf4", decode_times=False) as opened:
-            _check_format(opened, path)
-            loaded = opened.load()
+        with xr.open_datatree(path, engine="netcdf4", decode_times=False) as loaded:
+            _check_format(loaded, path)
+            # `DataTree.load` passes over a variable that has the name of a group.
+            for node in loaded.subtree:
+                node.to_dataset().load()
     except InputError:
         raise
     except (OSError, RuntimeError, ValueError, KeyError, AttributeError) as error:
@@ -104,8 +99,15 @@ def as_group(name: str, rows: Sequence[dict[str, Any]]) -> xr.Dataset:
     return xr.Dataset(variables)
 
 
-def _chunks(values: xr.DataArray) -> tuple[int, ...]:
-    return tuple(1 if dim == "label" else size for dim, size in values.sizes.items())
+def _encoding(values: xr.Variable) -> dict[str, Any]:
+    # Text is stored as characters. With netCDF's own strings, the library can crash the process
+    # that opens a file which it has open already, as notebooks do.
+    encoding: dict[str, Any] = {"dtype": "S1"} if values.dtype.kind in "OU" else {}
+    if values.size > 1000:
+        encoding |= {"zlib": True, "complevel": 1, "shuffle": False}
+    if values.size > 1000 and values.dtype.kind in "fi":
+        encoding["chunksizes"] = [1 if dim == "label" else n for dim, n in values.sizes.items()]
+    return encoding
 
 
 def _check_format(cube: xr.DataTree, path: Path) -> None:
@@ -120,7 +122,7 @@ def _check_format(cube: xr.DataTree, path: Path) -> None:
             f"{path} is a netCDF file but not a cube. To study it as data, use `harness run`."
         )
     needed = {*IN_EVERY_CUBE, cube.attrs["primary_metric"]}
-    if missing := sorted(needed - {*cube.variables, *cube.children}):
+    if missing := sorted(needed - set(cube.variables)):
         raise InputError(
             f"{path} is part of a cube: it lacks {', '.join(missing)}. "
             "To copy or edit a cube, use harness.open_cube and harness.save."

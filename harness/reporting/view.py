@@ -11,6 +11,7 @@ import xarray as xr
 from harness.analysis.scores import Measure, Scores
 from harness.analysis.summary import summary
 from harness.cube.storage import table
+from harness.errors import InputError
 from harness.reporting.formats import percent
 from harness.reporting.style import Palette
 from harness.results import Status
@@ -24,6 +25,14 @@ class View:
     cube: xr.DataTree
     measure: Measure
     palette: Palette
+
+    def __post_init__(self) -> None:
+        if missing := sorted({"problem_table", "choices", "costs"} - set(self.cube.children)):
+            source = self.cube.encoding.get("source", "this cube")
+            raise InputError(
+                f"{source} lacks {', '.join(missing)}, which figures need. "
+                "To keep a cube's groups, edit it with harness.open_cube and harness.save."
+            )
 
     @cached_property
     def scores(self) -> Scores:

@@ -36,10 +36,6 @@ DAMAGE = {
     "data": (xr.Dataset({"u": ("t", [1.0])}).to_netcdf, "netCDF file but not a cube"),
     "newer": (edited(lambda file: file.setncattr("format_version", 2)), "format 2.*Upgrade"),
     "incomplete": (edited(lambda file: file.renameVariable("failed_at", "x")), "lacks failed_at"),
-    "root alone": (
-        lambda path: xr.load_dataset(FORMAT_1).to_netcdf(path),
-        "lacks choices, costs, problem_table",
-    ),
 }
 
 
@@ -50,6 +46,16 @@ def test_a_file_that_is_no_whole_cube_gets_a_clear_error(kind):
     for read in (harness.show, harness.compare, lambda cube: harness.report(cube, "page.html")):
         with pytest.raises(harness.InputError, match=f"bad.nc .*{message}"):
             read("bad.nc")
+
+
+def test_a_selection_that_xarray_saved_can_be_shown_and_compared_but_not_drawn():
+    labels = ["persistence", "ridge_dmd"]
+    xr.load_dataset(FORMAT_1).sel(label=labels).to_netcdf("root.nc")
+    for command in ("show", "compare"):
+        result = support.command(command, "root.nc")
+        assert result.returncode == 0 and all(label in result.stdout for label in labels)
+    with pytest.raises(harness.InputError, match="root.nc lacks choices, costs, problem_table"):
+        harness.report("root.nc", "page.html")
 
 
 def test_the_command_exits_2_on_a_damaged_cube():

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -45,6 +48,22 @@ def test_replacing_a_cube_that_is_open_leaves_both_whole():
         run(small("persistence"), "c.nc")
         assert np.array_equal(in_a_notebook.nrmse, old.nrmse)
     assert harness.open_cube("c.nc").label.values.tolist() == ["persistence"]
+
+
+def test_an_opened_cube_no_longer_needs_its_file():
+    cube = run(
+        small({"name": "recurrence", "steps": 0, "budget": 1}, "gd_dmd", budgets=[1, 2]), "c.nc"
+    )
+    opened = harness.open_cube("c.nc")
+    Path("c.nc").unlink()
+    xr.testing.assert_identical(opened, cube)
+
+
+def test_a_cube_can_be_read_again_and_again_while_a_notebook_holds_it_open():
+    run(small("dmd"), "c.nc")
+    held = "import harness, xarray; held = xarray.open_dataset('c.nc'); held.split.values"
+    code = f"{held}; [harness.open_cube('c.nc') for _ in range(3)]"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_training_and_inference_costs_are_apart():
