@@ -2,6 +2,7 @@
 
 Because Z = U + QM, a loop needs only width × width matrices: M ← M − C − G M P. Every array has
 the cases on its last axis, so that vector instructions work on several cases at once.
+The last case is repeated to fill a group of `_LANES`.
 """
 
 import numpy as np
@@ -26,10 +27,10 @@ def forecast(
         np.ascontiguousarray(maps[name]) for name in ("features", "loop", "direct", "decoder")
     ]
     for start in range(0, cases, _LANES):
-        some = slice(start, start + _LANES)
-        series = np.full((length + horizon, channels, len(states[some])), np.nan)
+        some = np.minimum(np.arange(start, start + _LANES), cases - 1)
+        series = np.full((length + horizon, channels, _LANES), np.nan)
         series[:length] = states[some].transpose(1, 2, 0)
-        memory = np.empty((width, width, series.shape[2]))
+        memory = np.empty((width, width, _LANES))
         # The length of a tuple is known to the compiler, which unrolls sums over it.
         _slide(series, length, *arrays, int(budget), squared, centre, memory, (0,) * width)
         future[some], first[some] = series[length:].transpose(2, 0, 1), memory.transpose(2, 1, 0)
@@ -37,38 +38,45 @@ def forecast(
 
 
 @kernel(reorder=False)
-def _loop(
-    gain: Array, drive: Array, loop: Array, budget: int, memory: Array, mixed: Array, unroll: tuple
-) -> None:
-    """Each matrix is stored transposed: (column, row, case)."""
-    width, lanes = len(unroll), memory.shape[2]
-    flat_memory, flat_mixed = memory.reshape(width, -1), mixed.reshape(width, -1)
-    memory.fill(0.0)
+def _loop(scaled: Array, loop: Array, budget: int, unroll: tuple) -> Array:
+    """M, from what `_scaled` gives. Each matrix is stored transposed: (column, row, case)."""
+    width = len(unroll)
+    # Arrays that are made here have constant strides and cannot overlap, which vectorises best.
+    shape = (width, width, _LANES)
+    gain, drive, memory, mixed = np.empty(shape), np.empty(shape), np.zeros(shape), np.empty(shape)
+    for j in range(width):
+        for i in range(width):
+            for lane in range(_LANES):
+                gain[j, i, lane] = scaled[width + j, i, lane]
+                drive[j, i, lane] = scaled[2 * width + j, i, lane]
+    flat = (width, width * _LANES)
+    flat_memory, flat_mixed, weights = memory.reshape(flat), mixed.reshape(flat), loop.copy()
     for _ in range(budget):
         for j in range(width):
-            for x in range(flat_memory.shape[1]):
+            for x in range(width * _LANES):
                 total = 0.0
                 for k in range(width):
-                    total += flat_memory[k, x] * loop[k, j]
+                    total += flat_memory[k, x] * weights[k, j]
                 flat_mixed[j, x] = total
         for j in range(width):
             for i in range(width):
-                for lane in range(lanes):
+                for lane in range(_LANES):
                     total = memory[j, i, lane] - drive[j, i, lane]
                     for k in range(width):
                         total -= gain[k, i, lane] * mixed[j, k, lane]
                     memory[j, i, lane] = total
+    return memory
 
 
 @kernel(reorder=False)
 def _add_rows(rows: Array, constant: float, matrix: Array, out: Array) -> None:
     """out += [rows, constant] @ matrix."""
     for j in range(matrix.shape[1]):
-        for lane in range(out.shape[1]):
+        for lane in range(_LANES):
             out[j, lane] += constant * matrix[-1, j]
         for k in range(len(rows)):
             weight = matrix[k, j]
-            for lane in range(out.shape[1] if weight else 0):
+            for lane in range(_LANES if weight else 0):
                 out[j, lane] += rows[k, lane] * weight
 
 
@@ -86,7 +94,7 @@ def _features(
 @kernel(reorder=False)
 def _difference(left: Array, right: Array, out: Array) -> None:
     for k in range(len(out)):
-        for lane in range(out.shape[1]):
+        for lane in range(_LANES):
             out[k, lane] = left[k, lane] - right[k, lane]
 
 
@@ -94,10 +102,10 @@ def _difference(left: Array, right: Array, out: Array) -> None:
 def _accumulate(vector: Array, sign: float, sums: Array, moments: Array) -> None:
     """Add one pair's features to their sums, and to their products with its key."""
     for j in range(len(vector)):
-        for lane in range(vector.shape[1]):
+        for lane in range(_LANES):
             sums[j, lane] += sign * vector[j, lane]
         for i in range(moments.shape[1]):
-            for lane in range(vector.shape[1]):
+            for lane in range(_LANES):
                 moments[j, i, lane] += sign * vector[j, lane] * vector[i, lane]
 
 
@@ -106,17 +114,17 @@ def _scaled(
     moments: Array, sums: Array, pairs: int, shift: Array, oldest: Array, squared: bool, out: Array
 ) -> None:
     """η Kᵀ[K, Q, E]: moments about the window's mean, plus those of its oldest pair."""
-    (size, width, lanes), rate = moments.shape, np.zeros(moments.shape[2])
+    (size, width, _), rate = moments.shape, np.zeros(_LANES)
     for j in range(size):
         for i in range(width):
-            for lane in range(lanes if j >= width or i == j else 0):
+            for lane in range(_LANES if j >= width or i == j else 0):
                 out[j, i, lane] = (
                     moments[j, i, lane]
                     - shift[j, lane] * (sums[i, lane] - pairs * shift[i, lane])
                     - shift[i, lane] * sums[j, lane]
                     + oldest[j, lane] * oldest[i, lane]
                 )
-    for lane in range(lanes):
+    for lane in range(_LANES):
         square = 0.0
         for i in range(width):
             square += out[i, i, lane]
@@ -124,14 +132,14 @@ def _scaled(
             rate[lane] = 1.0 / square if squared else 1.0 / np.sqrt(square)
     for j in range(width, size):
         for i in range(width):
-            for lane in range(lanes):
+            for lane in range(_LANES):
                 out[j, i, lane] *= rate[lane]
 
 
 @kernel(reorder=False)
 def _window_mean(series: Array, start: int, length: int, mean: Array, afresh: bool) -> None:
     for k in range(len(mean)):
-        for lane in range(mean.shape[1]):
+        for lane in range(_LANES):
             if afresh:
                 mean[k, lane] = series[start : start + length, k, lane].mean()
             else:
@@ -153,14 +161,14 @@ def _slide(
     first: Array,
     unroll: tuple,
 ) -> None:
-    (total, channels, lanes), width = series.shape, len(unroll)
-    mean, row = np.zeros((channels, lanes)), np.zeros((channels, lanes))
+    (total, channels, _), width = series.shape, len(unroll)
+    mean, row = np.zeros((channels, _LANES)), np.zeros((channels, _LANES))
     origin, output = mean.copy(), mean.copy()
-    kept, sums = np.empty((length, 3 * width, lanes)), np.zeros((3 * width, lanes))
+    kept, sums = np.empty((length, 3 * width, _LANES)), np.zeros((3 * width, _LANES))
     shift, oldest, query = sums.copy(), sums.copy(), sums.copy()
-    moments = np.zeros((3 * width, width, lanes))
-    scaled, memory, mixed = moments.copy(), first.copy(), first.copy()
-    update, all_lags = np.zeros((width, lanes)), features[0] + features[1] + features[2]
+    moments = np.zeros((3 * width, width, _LANES))
+    scaled = moments.copy()
+    update, all_lags = np.zeros((width, _LANES)), features[0] + features[1] + features[2]
     for step in range(total - length):
         end, afresh = step + length, step % _REFRESH == 0
         if centre:
@@ -180,15 +188,15 @@ def _slide(
         shift.fill(0.0)
         _add_rows(row, 0.0, all_lags, shift)
         _scaled(moments, sums, length - 2, shift, oldest, squared, scaled)
-        _loop(scaled[width : 2 * width], scaled[2 * width :], loop, budget, memory, mixed, unroll)
+        memory = _loop(scaled, loop, budget, unroll)
 
         _features(series, end - 1, 2, mean, features[1:], row, query)
         update.fill(0.0)
         for j in range(width):
             for i in range(width):
-                for lane in range(lanes):
+                for lane in range(_LANES):
                     update[j, lane] += query[width + i, lane] * memory[j, i, lane]
-                for lane in range(lanes if step == 0 else 0):
+                for lane in range(_LANES if step == 0 else 0):
                     first[j, i, lane] = memory[j, i, lane]
         output.fill(0.0)
         _difference(series[end - 1], mean, row)
@@ -196,7 +204,7 @@ def _slide(
         _add_rows(update, 1.0, decoder, output)
         alive = 0
         for k in range(channels):
-            for lane in range(lanes):
+            for lane in range(_LANES):
                 series[end, k, lane] = output[k, lane] + mean[k, lane]
                 alive += abs(output[k, lane]) < 1e100
         if not alive:
