@@ -26,9 +26,11 @@ class Size(NamedTuple):
 
 SMALL, USUAL = Size(2, 3, 96, 16), Size(32, 3, 128, 128)
 FIELD_POINTS = 64
+PRETRAINED = ["chronos", "panda"]  # In bench_pretrained.py.
 # Short training, and the loops that a study would choose; the rest are defaults.
 METHOD_OPTIONS: dict[str, dict[str, Any]] = {
     "recurrence": {"steps": 20},
+    "amortized_sindy": {"epochs": 1},
     "fourier_adapter": {"start": "pretrained", "steps": 20},
 }
 # The option that counts a system's test cases, and the one that counts its channels.
@@ -49,7 +51,7 @@ Work = Callable[[Size], Callable[[], object]]
 def measure() -> Iterator[str]:
     yield f"{'':26}{'small':>9}{'usual':>9}" + "".join(f"{name:>10}" for name in Size._fields)
     listed = harness.list_plugins()
-    for name in listed.query("kind == 'method' and track != 'pretrained'").name:
+    for name in listed.query("kind == 'method' and name not in @PRETRAINED").name:
         yield _line(name, functools.partial(_method, name))
     for name in listed.query("kind == 'metric'").name:
         yield _line(name, functools.partial(_metric, name))
@@ -145,7 +147,7 @@ def _system(name: str, size: Size) -> Callable[[], object]:
             raise harness.Unsuitable("its channels are fixed")
     system, settings = inputs.plugin("system", name, **options), default.defaults()
     steps = (
-        settings[axis] * getattr(size, axis) // getattr(USUAL, axis)
+        settings.get(axis, 128) * getattr(size, axis) // getattr(USUAL, axis)
         for axis in ("context", "horizon")
     )
     arguments = (system.problem_names()[0], *steps, np.random.default_rng(0))

@@ -32,9 +32,10 @@ methods:
   # Our recipe: a shorter training, with as many loops as the forecasts use.
   - name: recurrence
     label: recurrence_matched
+    budget: 128
     training_loops: 128
     steps: 1500
-    checkpoints: {metric: nrmse, budget: 128, noise: 0, failures: first}
+    checkpoints: {metric: nrmse, noise: 0, failures: first}
 
   # Methods that are made for noise.
   - {name: total_dmd, label: total_dmd_ranked, select: {rank: [5, 6, 7, 9]}}

@@ -13,7 +13,7 @@ def held_out(cube):
         group.to_dataset().isel(case=is_held_out).sel(horizon=128)
         for group in (cube, cube["sweep"])
     )
-    return chosen.sel(seed=0), sweep.sel(budget=128)
+    return chosen, sweep.sel(budget=128)
 
 
 def records(cube, direct, iterative):
@@ -27,8 +27,9 @@ def failures(scores, label):
 
 def test_lds(study, check):
     cube = study("lds_heldout")
-    chosen, last = held_out(cube)
-    clean, learned = (one.nrmse.sel(noise=0).median("case") for one in (chosen, last))
+    every_seed, last = held_out(cube)
+    chosen = every_seed.sel(seed=0)
+    clean = chosen.nrmse.sel(noise=0).median("case")
     centered = chosen.nrmse_centered.fillna(np.inf).median("case")
     classical = centered.sel(label=["dmd", "ridge_dmd", "total_dmd", "gd_dmd"]).min("label")
     optimized = classical / centered.sel(label="optimized_dmd")
@@ -48,16 +49,17 @@ def test_lds(study, check):
         "`prior_dmd`, gain over `dmd` at 1%": prior.sel(noise=0.01),
         "`prior_dmd`, gain over `dmd` at 5%": prior.sel(noise=0.05),
     }
-    for label in ("recurrence_squared", "recurrence_matched"):
-        figures[f"`{label}`, clean, median seed"] = learned.sel(label=label).median()
-        figures[f"`{label}`, failures, worst seed"] = failures(last, label).max()
+    for label, scores in {"recurrence_squared": last, "recurrence_matched": every_seed}.items():
+        errors = scores.nrmse.sel(label=label, noise=0).median("case")
+        figures[f"`{label}`, clean, median seed"] = errors.median()
+        figures[f"`{label}`, failures, worst seed"] = failures(scores, label).max()
     check("studies/lds.md", {name: float(value) for name, value in figures.items()})
 
 
 def test_advection_diffusion(study, check):
     cube = study("advection_diffusion")
     chosen, last = held_out(cube)
-    direct, adapted = (one.nrmse.median("case") for one in (chosen, last))
+    direct, adapted = (one.nrmse.median("case") for one in (chosen.sel(seed=0), last))
     gains = direct.sel(label="fourier_ls", noise=0.05) / direct.sel(noise=0.05)
     start = adapted.sel(label="fourier_identity", seed=0) / adapted.sel(label="fourier_pretrained")
     starts = ["fourier_identity", "fourier_random", "fourier_pretrained"]
