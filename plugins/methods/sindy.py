@@ -168,7 +168,7 @@ class MaximumLikelihoodSINDy(WeakSINDy):
     """The weak fit, refined to the maximum-likelihood equation, with terms chosen by BIC.
 
     It estimates the noise from the data, and fits whole trajectories by multiple shooting with
-    a node every `segment` samples, which should be well under a Lyapunov time. It assumes white
+    a node every `segment` samples, or more often if that does not converge. It assumes white
     observation noise on a deterministic polynomial system. The diagnostics `converged` and
     `misfit` (χ² a sample, near 1 for a right model) are stored in the cube.
     """

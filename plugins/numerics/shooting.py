@@ -38,8 +38,17 @@ def noise_level(trajectories: Sequence[Array]) -> Array:
 def estimate(
     trajectories: Sequence[Array], dt: float, powers: Array, start: Array, segment: int
 ) -> Estimate:
+    """Shorter segments are tried if need be: they forgive a worse start, for the same optimum."""
+    attempts = []
+    for length in (segment, segment // 2, segment // 4):
+        attempts.append(_attempt(_Shooting(trajectories, dt, powers, start, length), start))
+        if attempts[-1].converged:
+            return attempts[-1]
+    return min(attempts, key=lambda attempt: np.nan_to_num(attempt.misfit, nan=np.inf))
+
+
+def _attempt(fit: "_Shooting", start: Array) -> Estimate:
     """Fit independent segments, drop the terms that BIC rejects, then join the segments."""
-    fit = _Shooting(trajectories, dt, powers, start, segment)
     try:
         fit.converge(np.inf, *_FREE_STEPS, tolerance=10.0)
         fit.prune()

@@ -82,6 +82,13 @@ def test_maximum_likelihood_finds_the_true_terms_and_beats_the_weak_form(flow):
     assert best.diagnostics["converged"] and best.diagnostics["misfit"] == pytest.approx(1, abs=0.1)
 
 
+def test_segments_that_blow_up_from_a_poor_start_are_shortened():
+    trajectories, flow = data(name="rossler", noise=0.05)
+    best = fitted("sindy_ml", trajectories, flow, segment=50).fitted
+    assert best.diagnostics["converged"]
+    assert_allclose(best.coefficients, truth(flow, best), atol=0.05)
+
+
 def test_a_fit_that_does_not_converge_says_so_in_the_cube():
     class Walks(harness.System):
         def problem(self, name, context, horizon, rng):
