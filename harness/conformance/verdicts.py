@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from harness.conformance import Breach, methods, others
 from harness.errors import InputError, Unavailable, Unsuitable, unknown
-from harness.options import OptionError
 from harness.registry import Plugin, Registry
 from harness.runner.calls import Fault
 from harness.runner.worker import Worker
@@ -51,6 +50,7 @@ def of_trials(trials: Sequence[Trial], snapshot: Snapshot) -> Iterator[Verdict]:
 def _judge(
     plugin: Plugin, options: Mapping[str, Any], snapshot: Snapshot, witness: Worker
 ) -> tuple[Any, str]:
+    instance = None
     try:
         instance = plugin.cls(**options)
         instance.provenance()
@@ -58,12 +58,12 @@ def _judge(
             methods.check(instance, snapshot, witness)
         else:
             (others.check_system if plugin.kind == "system" else others.check_metric)(instance)
-    except OptionError as error:
-        return "not checked", f"{error} `harness.testing.check_{plugin.kind}` takes options."
     except (Unavailable, Unsuitable) as error:
         return "not checked", str(error)
     except Breach as error:
         return "failed", str(error)
     except (Exception, SystemExit) as error:
+        if instance is None and isinstance(error, InputError):
+            return "not checked", f"{error} `harness.testing.check_{plugin.kind}` takes options."
         return "failed", Fault.of(error).message
     return "passed", ""

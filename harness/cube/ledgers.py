@@ -157,8 +157,8 @@ def _gates(result: LabelResult, layout: Layout) -> Rows:
             "seed": seed,
             "baseline": gate.baseline,
             "metric": name,
-            "score": own,
-            "baseline_score": mark,
-            "failures": int(failures),
+            "score": np.nan if result.entry.unavailable else own,
+            "baseline_score": np.nan if baseline.entry.unavailable else mark,
+            "failures": 0 if result.entry.unavailable else int(failures),
             "verdict": "unavailable" if is_missing else verdict,
         }

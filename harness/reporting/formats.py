@@ -83,7 +83,8 @@ def number(value: float, digits: int = 3) -> str:
     if value == 0 or math.isinf(value):
         return f"{value + 0.0:g}"
     if 1e-3 <= abs(value) < 1e5:
-        return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+        exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])  # After rounding.
+        return f"{value:.{max(0, digits - 1 - exponent)}f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{max(1, digits - 2)}e}")
 
 

@@ -18,7 +18,7 @@ import harness
 import support
 from harness.analysis.scores import Measure
 from harness.reporting.comparison_sheet import comparison_sheet
-from harness.reporting.formats import Sheet, Table
+from harness.reporting.formats import Sheet, Table, number
 from harness.reporting.summary_sheet import summary_sheet
 
 LABELS = ["<b>a_b & $c$", "=1+1", "模型/1", r"_$\frac$ [red]|*x*"]
@@ -109,3 +109,12 @@ def test_in_the_page_and_its_figures(cube, visit):
     files = {path.name: path.read_bytes()[:4] for path in Path("figures").iterdir()}
     kinds = {"pdf": b"%PDF", "png": b"\x89PNG"}
     assert files == {f"{name}.{kind}": start for name in names for kind, start in kinds.items()}
+
+
+def test_a_number_that_rounds_up_keeps_three_digits():
+    assert [number(value) for value in (0.9999, 0.09996, 1.03, 12345.6)] == [
+        "1.00",
+        "0.100",
+        "1.03",
+        "12346",
+    ]
