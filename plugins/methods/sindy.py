@@ -170,7 +170,8 @@ class MaximumLikelihoodSINDy(WeakSINDy):
     It estimates the noise from the data, and fits whole trajectories by multiple shooting with
     a node every `segment` samples, or more often if that does not converge. It assumes white
     observation noise on a deterministic polynomial system. The diagnostics `converged` and
-    `misfit` (χ² a sample, near 1 for a right model) are stored in the cube.
+    `misfit` (χ² a sample, near 1 for a right model) are stored in the cube. If it never
+    converges, it forecasts with the weak fit.
     """
 
     citation = ""

@@ -1,5 +1,6 @@
 """Maximum likelihood for a polynomial field from noisy samples, by multiple shooting."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,24 +39,21 @@ def noise_level(trajectories: Sequence[Array]) -> Array:
 def estimate(
     trajectories: Sequence[Array], dt: float, powers: Array, start: Array, segment: int
 ) -> Estimate:
-    """Shorter segments are tried if need be: they forgive a worse start, for the same optimum."""
-    attempts = []
+    """Fit independent segments, drop the terms that BIC rejects, then join the segments.
+
+    Shorter segments forgive a worse start, and have the same optimum. If none converge, the
+    start is returned, since a fit that was cut short can be far worse.
+    """
     for length in (segment, segment // 2, segment // 4):
-        attempts.append(_attempt(_Shooting(trajectories, dt, powers, start, length), start))
-        if attempts[-1].converged:
-            return attempts[-1]
-    return min(attempts, key=lambda attempt: np.nan_to_num(attempt.misfit, nan=np.inf))
-
-
-def _attempt(fit: "_Shooting", start: Array) -> Estimate:
-    """Fit independent segments, drop the terms that BIC rejects, then join the segments."""
-    try:
-        fit.converge(np.inf, *_FREE_STEPS, tolerance=10.0)
-        fit.prune()
-        converged = [fit.converge(slack, 1, most, tolerance=0.1) for slack, most in _STAGES][-1]
-    except (np.linalg.LinAlgError, FloatingPointError):
-        return Estimate(start, False, np.nan)
-    return Estimate(fit.coefficients, converged, fit.cost(fit.path, np.inf) / fit.observed.size)
+        fit = _Shooting(trajectories, dt, powers, start, length)
+        with contextlib.suppress(np.linalg.LinAlgError, FloatingPointError):
+            fit.converge(np.inf, *_FREE_STEPS, tolerance=10.0)
+            fit.prune()
+            converged = [fit.converge(slack, 1, most, tolerance=0.1) for slack, most in _STAGES]
+            if converged[-1]:
+                misfit = fit.cost(fit.path, np.inf) / fit.observed.size
+                return Estimate(fit.coefficients, True, misfit)
+    return Estimate(start, False, np.nan)
 
 
 class _Shooting:
