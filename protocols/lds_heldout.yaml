@@ -42,5 +42,5 @@ methods:
   - {name: fb_dmd, select: {rank: [4, 5, 6, 8]}}
   - {name: edmd, select: {rank: [4, 6, 8], penalty: [1e-8, 1e-4, 1e-2]}}
   - {name: hankel_dmd, select: {delays: [8, 16, 32], rank: [null, 6]}}
-  - {name: optimized_dmd, select: {rank: [5, 6, 7, 8]}}
+  - {name: optimized_dmd, select: {rank: [4, 6, 8]}}
   - prior_dmd
