@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import InputError
 from harness.files import check_writable, unused_path
 from harness.options import options_of
+from harness.protocol.schema import listed
 from harness.protocol.study import Study
 from harness.runner import pipeline
 
@@ -38,9 +39,8 @@ def run(
     alone; `overrides` are texts such as "system.dimension=4". With `workers=0` everything runs
     in this process, and `debug` also lets a method's exception through.
     """
-    study = pipeline.load(
-        protocol, methods=methods, only=only, plugins=plugins, overrides=overrides
-    )
+    lists = {"methods": methods, "only": only, "plugins": plugins, "overrides": overrides}
+    study = pipeline.load(protocol, **{name: listed(value) for name, value in lists.items()})
     if output is not None:
         check_output(Path(output), study)
     with pipeline.prepare(

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from harness.options import Configurable
+from harness.results import loss_sign
 from harness.values import Array, Equations, Grid
 
 Statistic = Literal["median", "mean"]
@@ -84,4 +85,4 @@ class Metric(Configurable):
 def worst_score(metric: Metric) -> float:
     if metric.worst is not None:
         return metric.worst
-    return -np.inf if metric.direction == "higher" else np.inf
+    return loss_sign(metric.direction) * np.inf

@@ -100,6 +100,11 @@ def _explain(error: pydantic.ValidationError, model: type[pydantic.BaseModel]) -
     if details["type"] == "extra_forbidden" and len(details["loc"]) == 1:
         known = [field.alias for field in model.model_fields.values()]
         return OptionError(name, unknown("option", name, known))
+    if details["type"] == "missing" and len(details["loc"]) > 1:
+        return OptionError(name, f"the option {name!r} needs more values than {details['input']}.")
     if details["type"] == "missing":
         return OptionError(name, f"the option {name!r} has no default. Give it a value.")
-    return OptionError(name, f"the option {name!r} {expectation(details)}")
+    message = f"the option {name!r} {expectation(details)}"
+    if isinstance(details["input"], list) and details["type"].endswith("_type"):
+        message += f" To try each value, write `select: {{{name}: [...]}}`."
+    return OptionError(name, message)

@@ -4,19 +4,21 @@ import importlib
 import importlib.metadata
 import inspect
 import traceback
+import typing
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pluggy
+from pydantic import TypeAdapter, ValidationError
 
 from harness import hooks, sources
 from harness.errors import InputError, describe, unknown
 from harness.method import Method, from_function
 from harness.metric import Metric
-from harness.options import Configurable, options_model
+from harness.options import Configurable, expectation, option_fields
 from harness.system import System
 
 INTERFACES: dict[str, tuple[type[Configurable], str]] = {
@@ -47,9 +49,15 @@ class Plugin:
                 f"the {kind} {name!r} is {value!r:.60}. "
                 f"Give the class itself, derived from harness.{interface.__name__}."
             )
+        if any(base.__module__.startswith("torch.") for base in value.__mro__):
+            raise InputError(
+                f"the {kind} {name!r} is a torch module too. "
+                "Keep the network in an attribute instead, and build it in `fit`."
+            )
         if getattr(value, required) is getattr(interface, required):
             raise InputError(f"the {kind} {name!r} has no `{required}`. Define it.")
-        options_model(value)
+        if mistake := _mistake_in(value, interface):
+            raise InputError(f"the {kind} {name!r} {mistake}")
         return cls(kind, name, value, origin)
 
     @property
@@ -63,7 +71,28 @@ class Plugin:
         modules = sorted({base.__module__ for base in self.cls.__mro__})
         if Path(self.origin).is_absolute():
             modules.append(sources.module_name(Path(self.origin)))
-        return f"{self.cls.__qualname__}:{sources.source_digest(*modules)}"
+        # One factory can make several classes, which then differ by their names alone.
+        return f"{self.name}:{self.cls.__qualname__}:{sources.source_digest(*modules)}"
+
+
+def _mistake_in(cls: type[Any], interface: type[Configurable]) -> str | None:
+    """What would otherwise give wrong results without a word."""
+    options = option_fields(cls)
+    has_own_arguments = len(inspect.signature(cls.__init__).parameters) > 1
+    if cls.__init__ is not Configurable.__init__ and has_own_arguments and not is_dataclass(cls):
+        return (
+            "takes arguments in `__init__`, where the cube and the cache cannot see them. Declare "
+            "each in the class, as in `rank: int = 4`, and move the rest to `__post_init__`."
+        )
+    if interface is Method and hasattr(cls, "budget") and "budget" not in options:
+        return "has a `budget` that is no option. Annotate it, as in `budget: int = 4`."
+    for trait, hint in typing.get_type_hints(interface).items():
+        [hint] = typing.get_args(hint) if typing.get_origin(hint) is ClassVar else [hint]
+        try:
+            TypeAdapter(hint).validate_python(getattr(cls, trait))
+        except ValidationError as error:
+            return f"has a `{trait}` that {expectation(error.errors()[0])}"
+    return None
 
 
 class Registry:
@@ -109,9 +138,8 @@ class Registry:
             plugins = _plugins_of(load(), origin)
         except (Exception, SystemExit) as error:
             frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == origin]
-            self.broken[origin] = (f"line {frames[-1].lineno}: " if frames else "") + describe(
-                error
-            )
+            line = f"line {frames[-1].lineno}: " if frames else ""
+            self.broken[origin] = line + describe(error)
             return
         for plugin in plugins:
             first = self.plugins[plugin.kind].setdefault(plugin.name, plugin)

@@ -57,6 +57,11 @@ def failures_as_worst(scores: Array, failed: Array, worst: float) -> Array:
     return np.where(failed & np.isnan(scores), worst, scores)
 
 
+def loss_sign(direction: str | None) -> int:
+    """The factor that turns a score into a loss."""
+    return -1 if direction == "higher" else 1
+
+
 def summarise(scores: Array, statistic: str) -> float:
     """The mean or median of the scores that are defined."""
     defined = scores[~np.isnan(scores)]

@@ -30,11 +30,14 @@ class Cases:
 
 @dataclass(frozen=True)
 class Blowup:
-    """A step has blown up when its `size` passes `factor` times the RMS of the `reference`."""
+    """A step has blown up when its `size` passes `factor` times the RMS of the `reference`.
+
+    `observed` is the larger of context and training data, since a context can be all but silent.
+    """
 
     factor: float = 1e6
     size: Literal["rms", "max"] = "rms"
-    reference: Literal["context", "future"] = "context"
+    reference: Literal["observed", "context", "future"] = "observed"
 
 
 @dataclass(frozen=True, eq=False)

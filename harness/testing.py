@@ -31,7 +31,7 @@ def check_metric(metric: Any, /, **options: Any) -> None:
 
 def _check_one(kind: str, value: Any, options: dict[str, Any]) -> None:
     plugin = Registry().find(kind, value) if isinstance(value, str) else Plugin.of(kind, value)
-    _demand(verdicts.of_trials([(plugin, options)], sources.active()))
+    _demand(verdicts.of_plugins([(plugin, options)], sources.active()))
 
 
 def _demand(found: Iterable[verdicts.Verdict]) -> None:

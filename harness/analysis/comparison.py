@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from harness.analysis import provenance
-from harness.analysis.entrants import Cell, Contest, Entrant
+from harness.analysis.entrants import Contest, Entrant, Stratum
 from harness.analysis.intervals import LEVEL, holm
 from harness.analysis.scores import Measure, Scores, pick
 from harness.analysis.summary import ranks, records
@@ -62,16 +62,16 @@ def compare(
         pick("baseline", baseline, [label for one in scores for label in one.labels])
     has_newcomers = any(set(later.labels) - set(scores[0].labels) for later in scores)
     changes, ranking = Family("change"), Family("ranking")
-    for split, noise, _ in scores[0].cells():
-        cells = [
-            Cell.of(name, cube, one.where(split, noise))
+    for split, noise, _ in scores[0].strata():
+        strata = [
+            Stratum.of(name, cube, one.where(split, noise))
             for name, cube, one in zip(names, opened, scores, strict=True)
             if split in one.splits and noise in one.noise
         ]
         place = {"split": split, "noise": noise}
-        changes.add_changes(place, cells)
-        if len(opened) == 1 or (len(cells) > 1 and (has_newcomers or all_pairs or baseline)):
-            ranking.add_ranking(place, cells, baseline, all_pairs)
+        changes.add_changes(place, strata)
+        if len(opened) == 1 or (len(strata) > 1 and (has_newcomers or all_pairs or baseline)):
+            ranking.add_ranking(place, strata, baseline, all_pairs)
     if not (changes.shown or ranking.shown):
         raise InputError(_nothing_shared(names, scores))
     table = pd.DataFrame([*changes.rows(bootstrap), *ranking.rows(bootstrap)], columns=COLUMNS)
@@ -129,17 +129,21 @@ class Family:
     def enter(self, one: Entrant, reference: Entrant) -> None:
         self.contests.setdefault(frozenset((one, reference)), Contest(one, reference))
 
-    def add_changes(self, place: dict[str, Any], cells: Sequence[Cell]) -> None:
-        for later in cells[1:]:
-            for label, before in cells[0].entrants.items():
+    def add_changes(self, place: dict[str, Any], strata: Sequence[Stratum]) -> None:
+        for later in strata[1:]:
+            for label, before in strata[0].entrants.items():
                 if label in later.entrants and before.is_scored:
                     self.enter(later.entrants[label], before)
                     self.shown.append((place, later.entrants[label], before))
 
     def add_ranking(
-        self, place: dict[str, Any], cells: Sequence[Cell], baseline: str | None, all_pairs: bool
+        self,
+        place: dict[str, Any],
+        strata: Sequence[Stratum],
+        baseline: str | None,
+        all_pairs: bool,
     ) -> None:
-        standing = _standing(cells)
+        standing = _standing(strata)
         base = next((one for one in standing if one.label == baseline), None)
         for track in dict.fromkeys(one.track for one in standing):
             rivals = [one for one in standing if one.track == track and one.is_scored]
@@ -183,7 +187,7 @@ class Family:
 
 def _role(one: Entrant, role: str, head: dict[str, Any]) -> str:
     if not one.is_scored:
-        return "unavailable" if one.cell.scores.unavailable[one.index] else "not scored"
+        return "unavailable" if one.stratum.scores.unavailable[one.index] else "not scored"
     return "other cases" if role == "leader" and head["rank"] is None else role
 
 
@@ -201,21 +205,23 @@ def _verdict(contest: Contest, p: float, fails_more: bool) -> str:
     return "better" if p < LEVEL else "no clear difference"
 
 
-def _standing(cells: Sequence[Cell]) -> dict[Entrant, int | None]:
+def _standing(strata: Sequence[Stratum]) -> dict[Entrant, int | None]:
     """Methods in order of rank. Only those that met the first cube's cases have one.
 
     A label that several such cubes share is taken from the last.
     """
-    paired = [cell for cell in cells if cell.identity == cells[0].identity]
-    entrants = {label: one for cell in paired for label, one in cell.entrants.items()}
+    paired = [stratum for stratum in strata if stratum.identity == strata[0].identity]
+    entrants = {label: one for stratum in paired for label, one in stratum.entrants.items()}
     parts = []
-    for cell in paired:
-        own = records(cell.scores)
-        parts.append(own[own["label"].isin([k for k, v in entrants.items() if v.cell is cell])])
-    ranked = ranks(pd.concat([p for p in parts if len(p)]), cells[0].scores.measure, [])
+    for stratum in paired:
+        own = records(stratum.scores)
+        parts.append(
+            own[own["label"].isin([k for k, v in entrants.items() if v.stratum is stratum])]
+        )
+    ranked = ranks(pd.concat([p for p in parts if len(p)]), strata[0].scores.measure, [])
     rank = ranked.reset_index().set_index("label")["rank"].dropna().astype(int).to_dict()
-    for cell in cells:
-        entrants |= {label: one for label, one in cell.entrants.items() if label not in entrants}
+    for stratum in strata:
+        entrants |= {label: one for label, one in stratum.entrants.items() if label not in entrants}
     tracks = list(dict.fromkeys(one.track for one in entrants.values()))
     order = sorted(
         entrants.values(), key=lambda e: (tracks.index(e.track), rank.get(e.label, np.inf))

@@ -19,8 +19,8 @@ ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
-    """One split of one cube at one noise level. Cells of equal `identity` pair case by case."""
+class Stratum:
+    """One split of one cube at one noise level. Strata of equal `identity` pair case by case."""
 
     cube: str
     scores: Scores
@@ -28,7 +28,7 @@ class Cell:
     units: Units
 
     @classmethod
-    def of(cls, name: str, cube: xr.DataTree, scores: Scores) -> "Cell":
+    def of(cls, name: str, cube: xr.DataTree, scores: Scores) -> "Stratum":
         cases = scores.cases.sort_values(["problem", "fingerprint"])
         scores = scores.take(cases.index.to_numpy(), scores.noise)
         identity = provenance.identity(cube, scores)
@@ -47,24 +47,24 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    cell: Cell
+    stratum: Stratum
     index: int
 
     @property
     def label(self) -> str:
-        return self.cell.scores.labels[self.index]
+        return self.stratum.scores.labels[self.index]
 
     @property
     def track(self) -> str:
-        return self.cell.scores.tracks[self.index]
+        return self.stratum.scores.tracks[self.index]
 
     @property
     def measure(self) -> Measure:
-        return self.cell.scores.measure
+        return self.stratum.scores.measure
 
     @property
     def seeds(self) -> int:
-        return max(int(self.cell.scores.seeds[self.index]), 1)
+        return max(int(self.stratum.scores.seeds[self.index]), 1)
 
     @property
     def is_scored(self) -> bool:
@@ -72,16 +72,16 @@ class Entrant:
 
     def values(self, seed: int) -> Array:
         """With failures as worst. A method with fewer seeds than its rival repeats them."""
-        return self.cell.scores.ranked[self.index, seed % self.seeds, 0]
+        return self.stratum.scores.ranked[self.index, seed % self.seeds, 0]
 
     def failed(self, seed: int) -> Array:
-        return self.cell.scores.failed[self.index, seed % self.seeds, 0]
+        return self.stratum.scores.failed[self.index, seed % self.seeds, 0]
 
     def score(self, seed: int) -> float:
         return summarise(self.values(seed), self.measure.statistic)
 
     def estimate(self, seed: int) -> Estimate:
-        sample = self.cell.units.sample(self.values(seed))
+        sample = self.stratum.units.sample(self.values(seed))
         if self.measure.statistic == "mean" or not (sample.values > 0).all():
             return intervals.estimate(sample, self.measure.statistic)
         # A median commutes with the logarithm, which keeps the interval above zero.
@@ -92,12 +92,14 @@ class Entrant:
 
     def described(self, seed: int, bootstrap: bool) -> dict[str, Any]:
         low, high = (
-            intervals.bootstrap(self.cell.units.sample(self.values(seed)), self.measure.statistic)
+            intervals.bootstrap(
+                self.stratum.units.sample(self.values(seed)), self.measure.statistic
+            )
             if bootstrap
             else self.estimate(seed)[1:3]
         )
         return {
-            "cube": self.cell.cube,
+            "cube": self.stratum.cube,
             "track": self.track,
             "label": self.label,
             "seed": seed,
@@ -118,7 +120,7 @@ class Contest:
 
     @property
     def is_paired(self) -> bool:
-        return self.one.cell.identity == self.reference.cell.identity
+        return self.one.stratum.identity == self.reference.stratum.identity
 
     @property
     def seeds(self) -> range:
@@ -133,7 +135,7 @@ class Contest:
             with np.errstate(invalid="ignore", over="ignore"):
                 gaps = own - other
                 is_tie = (own == other) | (abs(gaps) < ROUNDING * abs(other))
-            samples.append(self.one.cell.units.sample(np.where(is_tie, 0.0, gaps)))
+            samples.append(self.one.stratum.units.sample(np.where(is_tie, 0.0, gaps)))
         return samples
 
     @cached_property
@@ -143,7 +145,7 @@ class Contest:
         In a suite each problem gives one difference, so that none decides by its scale alone.
         """
         statistic = self.one.measure.statistic
-        if not is_suite(self.one.cell.scores.cases):
+        if not is_suite(self.one.stratum.scores.cases):
             return self.samples, statistic
         return [intervals.by_unit(sample, statistic) for sample in self.samples], "median"
 
@@ -188,13 +190,13 @@ class Contest:
         extra = [1.0 * self.one.failed(seed) - self.reference.failed(seed) for seed in self.seeds]
         if not np.any(extra):
             return np.nan
-        tests = [intervals.estimate(self.one.cell.units.sample(one), "mean") for one in extra]
+        tests = [intervals.estimate(self.one.stratum.units.sample(one), "mean") for one in extra]
         return np.max([test.p if test.value > 0 else 1.0 for test in tests])
 
     def skill(self, seed: int) -> float:
         """The share of the reference's error that is removed; across problems, its median."""
         measure = self.one.measure
-        problems = self.one.cell.problems if self.is_paired else [slice(None)]
+        problems = self.one.stratum.problems if self.is_paired else [slice(None)]
         own, other = (
             np.array([summarise(side.values(seed)[cases], measure.statistic) for cases in problems])
             for side in (self.one, self.reference)
@@ -209,7 +211,7 @@ class Contest:
             if bootstrap and self.is_paired:
                 low, high = intervals.bootstrap(self.tested[0][seed], self.tested[1])
             yield self.one.described(seed, bootstrap) | {
-                "reference_cube": self.reference.cell.cube,
+                "reference_cube": self.reference.stratum.cube,
                 "reference": self.reference.label,
                 "reference_score": self.reference.score(seed),
                 "reference_failures": int(self.reference.failed(seed).sum()),
@@ -219,6 +221,6 @@ class Contest:
                 "high": high,
                 "win_rate": self.win_rate(self.samples[seed]) if self.is_paired else np.nan,
                 "skill": self.skill(seed),
-                "unit": self.one.cell.units.name,
+                "unit": self.one.stratum.units.name,
                 "units": estimate.units,
             }

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from harness.errors import InputError, unknown
-from harness.results import CASE_COORDINATES, Status, failed_by, failures_as_worst
+from harness.results import CASE_COORDINATES, Status, failed_by, failures_as_worst, loss_sign
 from harness.values import Array
 
 STATISTICS = ("median", "mean")
@@ -48,8 +48,7 @@ class Measure:
 
     @property
     def sign(self) -> int:
-        """The factor that turns a score into a loss."""
-        return -1 if self.direction == "higher" else 1
+        return loss_sign(self.direction)
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -121,7 +120,7 @@ class Scores:
     def splits(self) -> list[str]:
         return self.cases["split"].unique().tolist()
 
-    def cells(self) -> Iterator[tuple[str, float, "Scores"]]:
+    def strata(self) -> Iterator[tuple[str, float, "Scores"]]:
         """Each split at each noise level."""
         for split in self.splits:
             for noise in self.noise:

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import pickle
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,6 +15,7 @@ from harness.method import Context, Method, needs_fit
 from harness.options import option_fields
 from harness.pickling import pickled
 from harness.runner.calls import Fault, checked
+from harness.runner.fit import checkpoints_of, history_row
 from harness.runner.worker import Order, Worker
 from harness.values import Array
 
@@ -36,7 +36,8 @@ class _Subject:
         method = self.copy()
         if needs_fit(method):
             result = method.fit(self.probe.training(method.track), np.random.default_rng(seed))
-            list(itertools.islice(result if isinstance(result, Iterator) else (), _CHECKPOINTS))
+            for checkpoint in itertools.islice(checkpoints_of(result), _CHECKPOINTS):
+                history_row(checkpoint)
         return replace(self, method=pickled(method))
 
     def copy(self) -> Method:
@@ -114,7 +115,8 @@ def _check_repeats(
         )
     raise Breach(
         "it is not deterministic: the same seed and data gave different forecasts. Draw from "
-        "`rng` in `fit`, and from `np.random.default_rng(context.seeds[case])` in `forecast`."
+        "`rng` in `fit`, and from `np.random.default_rng(context.seeds[case])` in `forecast`. "
+        "Before building a torch network, call `torch.manual_seed(rng.integers(2**31))`."
     )
 
 

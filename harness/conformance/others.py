@@ -8,6 +8,7 @@ from harness.errors import Unsuitable
 from harness.metric import Metric, Outcome
 from harness.protocol import schema
 from harness.protocol.document import Document
+from harness.results import loss_sign
 from harness.runner import scoring
 from harness.runner.problems import BuildJob
 from harness.system import System
@@ -32,8 +33,7 @@ def check_metric(metric: Metric) -> None:
     close, far = _scores(metric, every, 0.01), _scores(metric, every, 3.0)
     if not np.allclose(_scores(metric, every[2:3], 3.0), far[2:3], equal_nan=True):
         raise Breach("a score depends on the other cases. Never reduce over axis 0.")
-    sign = {"lower": 1, "higher": -1, None: 0}[metric.direction]
-    if (sign * (close - far) > 0).all():
+    if metric.direction and (loss_sign(metric.direction) * (close - far) > 0).all():
         raise Breach(
             f"`direction` is {metric.direction!r}, but a far worse forecast scores better. "
             "Reverse it."

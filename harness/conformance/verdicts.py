@@ -14,8 +14,6 @@ from harness.runner.calls import Fault
 from harness.runner.worker import Worker
 from harness.sources import Snapshot
 
-Trial = tuple[Plugin, Mapping[str, Any]]
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -38,12 +36,14 @@ def of_targets(targets: Sequence[str | os.PathLike[str]]) -> Iterator[Verdict]:
         if not (found := [plugin for plugin in installed if plugin.name == name]):
             raise InputError(unknown("file or plugin", name, [one.name for one in installed]))
         plugins += found
-    return of_trials([(plugin, {}) for plugin in plugins], registry.snapshot)
+    return of_plugins([(plugin, {}) for plugin in plugins], registry.snapshot)
 
 
-def of_trials(trials: Sequence[Trial], snapshot: Snapshot) -> Iterator[Verdict]:
+def of_plugins(
+    plugins: Sequence[tuple[Plugin, Mapping[str, Any]]], snapshot: Snapshot
+) -> Iterator[Verdict]:
     with contextlib.closing(Worker()) as witness:
-        for plugin, options in trials:
+        for plugin, options in plugins:
             yield Verdict(plugin.kind, plugin.name, *_judge(plugin, options, snapshot, witness))
 
 

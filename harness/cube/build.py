@@ -14,7 +14,7 @@ from harness.cube.storage import FORMAT_VERSION, as_group
 from harness.metric import worst_score
 from harness.protocol.study import Study, to_json
 from harness.results import QUARTILES, Status
-from harness.runner.evaluate import Scores
+from harness.runner.evaluate import Evaluation
 from harness.runner.plan import LabelResult
 from harness.runner.problems import Manifest
 from harness.runner.scoring import curve_steps
@@ -33,7 +33,7 @@ def build_cube(
 
 
 def _scores(
-    layout: Layout, filled: Iterator[tuple[tuple[Any, ...], Scores]], budgets: Sequence[int]
+    layout: Layout, filled: Iterator[tuple[tuple[Any, ...], Evaluation]], budgets: Sequence[int]
 ) -> xr.Dataset:
     study = layout.study
     dims = (*RECORD, "budget") if budgets else RECORD

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.protocol.study import Study
-from harness.runner.evaluate import Scores
+from harness.runner.evaluate import Evaluation
 from harness.runner.plan import LabelResult
 from harness.runner.problems import Manifest
 from harness.runner.tasks import Cell
@@ -33,7 +33,7 @@ class Layout:
         noise = self.study.protocol.noise.index(cell.noise)
         return label, cell.seed, noise, self.cases[cell.problem]
 
-    def chosen(self) -> Iterator[tuple[Index, Cell, Scores]]:
+    def chosen(self) -> Iterator[tuple[Index, Cell, Evaluation]]:
         """Test scores at the options and budget that validation chose."""
         for label, result in enumerate(self.results):
             for cell in result.choices:

@@ -9,7 +9,7 @@ import numpy as np
 from harness.cube.layout import Layout
 from harness.options import options_of
 from harness.protocol.study import to_json
-from harness.results import summarise
+from harness.results import loss_sign, summarise
 from harness.runner import selection
 from harness.runner.fit import Fitted
 from harness.runner.plan import LabelResult, candidates_of
@@ -135,7 +135,7 @@ def _gates(result: LabelResult, layout: Layout) -> Rows:
     study = layout.study
     name = gate.metric or study.primary
     metric = study.metric(name)
-    statistic = gate.statistic or metric.statistic
+    statistic, sign = gate.statistic or metric.statistic, loss_sign(metric.direction)
     baseline = next(other for other in layout.results if other.entry.label == gate.baseline)
 
     def score(cells: list[Cell], of: LabelResult) -> float:
@@ -147,9 +147,7 @@ def _gates(result: LabelResult, layout: Layout) -> Rows:
         own = score(cells, result)
         mark = score([c._replace(seed=seed % baseline.entry.seeds) for c in cells], baseline)
         failures = sum(np.count_nonzero(result.chosen(cell).failed_at) for cell in cells)
-        is_better = (
-            own < gate.ratio * mark if metric.direction == "lower" else own > gate.ratio * mark
-        )
+        is_better = sign * own < sign * gate.ratio * mark
         verdict = "passed" if is_better and not failures else "failed"
         is_missing = result.entry.unavailable or baseline.entry.unavailable
         yield {

@@ -27,7 +27,10 @@ def resolve(document: Document, plugins: Sequence[Path] = (), only: Sequence[str
         registry = Registry([*(document.folder / path for path in protocol.plugins), *plugins])
     _add_methods(document, protocol, registry, plugins)
     with document.at("system"):
-        plugin = registry.find("system", protocol.system.name)
+        name = protocol.system.name
+        if isinstance(name, str) and Path(name).suffix and (document.folder / name).is_file():
+            raise InputError(f"{name} is a file. Write {{name: recording, path: {name}}}.")
+        plugin = registry.find("system", name)
         system = _configure(plugin, protocol.system.options, document)
         defaults = system.instance.defaults()
     protocol = schema.validate(document, defaults)
@@ -57,8 +60,8 @@ def _instantiate(plugin: Plugin, options: Mapping[str, Any], document: Document)
     options = dict(options)
     for name, field in option_fields(plugin.cls).items():
         takes_path = Path in (field.annotation, *typing.get_args(field.annotation))
-        if takes_path and isinstance(options.get(name), str | Path):
-            path = document.folder / Path(options[name]).expanduser()
+        if takes_path and isinstance(given := options.get(name, field.default), str | Path):
+            path = document.folder / Path(given).expanduser()
             # Where text is allowed too, it may be a name, such as that of a model on a hub.
             if path.exists() or str not in typing.get_args(field.annotation):
                 options[name] = path
@@ -143,6 +146,11 @@ class _EntryResolver:
                     raise InputError(f"{label!r} is used twice. Give one another `label`.")
                 positions[label] = position
         for label in only:
+            if label not in positions and label in self.registry.plugins["method"]:
+                raise InputError(
+                    f"--method: {label!r} is not in this protocol. To run it, give "
+                    f"--set 'methods=[persistence, {label}]' instead."
+                )
             if label not in positions:
                 raise InputError(f"--method: {unknown('label', label, positions)}")
         wanted = set(only or positions)

@@ -24,7 +24,7 @@ MAX_STEPS = 1_000_000
 MAX_SEEDS = 100
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) or hasattr(value, "shape") else [value]
 
 
@@ -34,7 +34,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
-OneOrMore = BeforeValidator(_listed)
+OneOrMore = BeforeValidator(listed)
 Distinct = AfterValidator(_distinct)
 Steps = Annotated[int, Field(gt=0, le=MAX_STEPS)]
 Seeds = Annotated[int, Field(gt=0, le=MAX_SEEDS)]

@@ -10,6 +10,8 @@ from harness.runner.cases import CaseSet
 from harness.values import Array
 
 _PARTS = ("training", "validation", "test")
+# Honest data, however coarsely rounded, do not repeat so many different rows by chance.
+_RUN_ROWS, _RUN_DISTINCT = 32, 16
 
 
 class _Targets(NamedTuple):
@@ -25,7 +27,7 @@ def check(training: list[Array], validation: CaseSet | None, test: CaseSet | Non
     """Raise if two parts use one recording out of time order.
 
     Trajectories are one recording when they are views of the same memory, or when one begins
-    with the other. Single rows are not compared, since honest data repeat values.
+    with the other. Other copies, such as overlapping windows, show as a long run of equal rows.
     """
     targets = [_Targets(0, one, 0, len(one)) for one in training]
     for part, cases in enumerate((validation, test), start=1):
@@ -36,6 +38,7 @@ def check(training: list[Array], validation: CaseSet | None, test: CaseSet | Non
             targets.append(_Targets(part, cases.trajectories[index], origins.min(), stop))
     _check_copies(targets)
     _check_views(targets)
+    _check_runs(targets)
 
 
 def _check_copies(targets: list[_Targets]) -> None:
@@ -69,9 +72,43 @@ def _check_views(targets: list[_Targets]) -> None:
         reach[part] = max(reach[part], high)
 
 
+def _check_runs(targets: list[_Targets]) -> None:
+    """Look for the last rows of each validation and test trajectory among earlier targets."""
+    runs: dict[float, list[_Targets]] = defaultdict(list)
+    for one in (one for one in targets if one.part):
+        run = one._replace(start=max(one.stop - _RUN_ROWS, 0))
+        marks = _marks(run.trajectory[run.start : run.stop])
+        if len(np.unique(marks)) >= _RUN_DISTINCT:
+            runs[marks[-1]].append(run)
+    ends = np.sort([np.inf, *runs])
+    for earlier in (one for one in targets if one.part < len(_PARTS) - 1):
+        marks = _marks(earlier.trajectory[earlier.start : earlier.stop])
+        is_end = ends.take(ends.searchsorted(marks), mode="clip") == marks
+        for mark in np.unique(marks[is_end]):
+            for run in (run for run in runs[mark] if run.part > earlier.part):
+                # A run that recurs within either trajectory is that of a periodic signal.
+                if _count(run, earlier) == 1 == _count(run, run._replace(start=0)):
+                    raise _overlap(earlier.part, run.part)
+
+
+def _marks(rows: Array) -> Array:
+    """One number a row, which is the same for equal rows whatever their layout in memory."""
+    return rows[:, 0] + np.pi * rows[:, rows.shape[1] // 2] + np.euler_gamma * rows[:, -1]
+
+
+def _count(run: _Targets, within: _Targets) -> int:
+    rows, wanted = within.trajectory, run.trajectory[run.start : run.stop]
+    is_end = _marks(rows[within.start : within.stop]) == _marks(wanted)[-1]
+    stops = within.start + 1 + np.flatnonzero(is_end)
+    for back, row in enumerate(wanted[::-1], start=1):
+        stops = stops[stops >= back]
+        stops = stops[(rows[stops - back] == row).all(axis=1)]
+    return len(stops)
+
+
 def _overlap(earlier: int, later: int) -> InputError:
     return InputError(
         f"{_PARTS[earlier]} data reach into or past the {_PARTS[later]} targets of the same "
-        "trajectory. Use separate trajectories, or end them before the first "
-        f"{_PARTS[later]} origin."
+        "recording. Use independent trajectories, or give the recording whole rather than as "
+        f"overlapping windows, and end that part before the first {_PARTS[later]} origin."
     )

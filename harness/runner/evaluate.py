@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from harness.errors import InputError
 from harness.identity import stream
 from harness.metric import Metric, worst_score
 from harness.results import QUARTILES, failed_by, failures_as_worst
@@ -21,7 +22,7 @@ _warmed_up: set[str] = set()
 
 
 @dataclass(eq=False)
-class Scores:
+class Evaluation:
     """`values` are (case, column) by variable; `curves` are (quartile, step) by name and split."""
 
     status: Array
@@ -33,7 +34,7 @@ class Scores:
     seconds: float = np.nan
 
     @classmethod
-    def all_failed(cls, count: int, fault: Fault) -> "Scores":
+    def all_failed(cls, count: int, fault: Fault) -> "Evaluation":
         status, failed_at = np.full(count, fault.status, np.int8), np.ones(count, np.int32)
         return cls(status, failed_at, faults=dict.fromkeys(range(count), fault))
 
@@ -57,11 +58,11 @@ class EvaluateJob:
     keeps_details: bool = False
     debug: bool = False
 
-    def __call__(self, pickled_cases: bytes) -> Scores:
+    def __call__(self, pickled_cases: bytes) -> Evaluation:
         cases = load_cases(pickled_cases)
         seeds = stream(self.stream_seed, cases.noise_seed).integers(2**32, size=len(cases))
         caller = Caller(self.pickled_method, self.budget, cases.setting, seeds, self.debug)
-        scores = Scores(np.zeros(len(cases), np.int8), np.zeros(len(cases), np.int32))
+        scores = Evaluation(np.zeros(len(cases), np.int8), np.zeros(len(cases), np.int32))
         # Divergence is a result here, and needs no warning.
         with np.errstate(all="ignore"):
             for whole in cases.batches(self.noise, self.horizons[-1]):
@@ -87,18 +88,22 @@ class EvaluateJob:
             caller.seconds = 0.0
 
     def _score(
-        self, scores: Scores, outcome: scoring.Outcome, batch: Batch, cases: CaseSet
+        self, scores: Evaluation, outcome: scoring.Outcome, batch: Batch, cases: CaseSet
     ) -> None:
         status, failed_at = scoring.classify(outcome, cases.blowup)
         scores.status[batch.cases], scores.failed_at[batch.cases] = status, failed_at
         for name, metric in self.metrics.items():
-            scored = scoring.score(name, metric, outcome, self.horizons, failed_at)
+            try:
+                scored = scoring.score(name, metric, outcome, self.horizons, failed_at)
+            except Exception as error:
+                message = f"the metric {name!r} failed, not the method: {Fault.of(error).message}"
+                raise InputError(message) from error
             for variable, values in scored.items():
                 if variable not in scores.values:
                     scores.values[variable] = np.full((len(cases), values.shape[1]), np.nan)
                 scores.values[variable][batch.cases] = values
 
-    def _summarise_curves(self, scores: Scores, cases: CaseSet) -> None:
+    def _summarise_curves(self, scores: Evaluation, cases: CaseSet) -> None:
         for name, metric in self.metrics.items():
             if metric.kind == "curve" and name in scores.values:
                 steps = scoring.curve_steps(self.horizons[-1])

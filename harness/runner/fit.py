@@ -20,22 +20,39 @@ Pool = tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class SavedMethod:
     pickled_method: bytes
     step: int | None = None
 
 
 @dataclass(eq=False)
 class Fitted:
-    """The chosen snapshot for each pool of context-noise levels; a lone pool serves all."""
+    """The chosen method for each pool of context-noise levels; a lone pool serves all."""
 
-    snapshots: dict[Pool, Snapshot] = field(default_factory=dict)
+    saved: dict[Pool, SavedMethod] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
 
-    def at(self, noise: float) -> Snapshot:
-        is_lone = len(self.snapshots) == 1
-        return next(one for pool, one in self.snapshots.items() if is_lone or noise in pool)
+    def at(self, noise: float) -> SavedMethod:
+        is_lone = len(self.saved) == 1
+        return next(one for pool, one in self.saved.items() if is_lone or noise in pool)
+
+
+def checkpoints_of(result: Any) -> Iterator[Checkpoint]:
+    """What `fit` yields. A returned value, such as scikit-learn's `self`, is ignored."""
+    for count, given in enumerate(result if isinstance(result, Iterator) else ()):
+        yield given if isinstance(given, Checkpoint) else Checkpoint(count)
+
+
+def history_row(checkpoint: Checkpoint) -> dict[str, Any]:
+    try:
+        numbers = {name: float(value) for name, value in checkpoint.history.items()}
+    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"a checkpoint's history is {checkpoint.history!r:.80}. "
+            'Give one number for each name, as in Checkpoint(step, {"loss": 0.5}).'
+        ) from error
+    return numbers | {"step": checkpoint.step, "eligible": checkpoint.eligible}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +75,17 @@ class FitJob:
         start = time.perf_counter()
         with np.errstate(all="ignore"):
             result = method.fit(training, stream(self.stream_seed, "fit"))
-            # Anything else is ignored, such as the `self` that scikit-learn habits return.
-            for count, given in enumerate(result if isinstance(result, Iterator) else ()):
+            for checkpoint in checkpoints_of(result):
                 fitted.seconds += time.perf_counter() - start
-                checkpoint = given if isinstance(given, Checkpoint) else Checkpoint(count)
                 self._consider(checkpoint, method, pickled_validation, fitted, standings)
                 start = time.perf_counter()
         fitted.seconds += time.perf_counter() - start
-        if not fitted.snapshots:
+        if not fitted.saved:
             if fitted.history and pickled_validation:
                 raise InputError("fit yielded no eligible checkpoint. Make one eligible.")
-            fitted.snapshots[()] = Snapshot(pickled(method))
+            fitted.saved[()] = SavedMethod(pickled(method))
         for row in fitted.history:
-            row["chosen"] = any(row["step"] == one.step for one in fitted.snapshots.values())
+            row["chosen"] = any(row["step"] == one.step for one in fitted.saved.values())
         return fitted
 
     def _consider(
@@ -81,15 +96,14 @@ class FitJob:
         fitted: Fitted,
         standings: dict[Pool, selection.Standing],
     ) -> None:
-        row: dict[str, Any] = {name: float(value) for name, value in checkpoint.history.items()}
-        row |= {"step": checkpoint.step, "eligible": checkpoint.eligible}
+        row = history_row(checkpoint)
         fitted.history.append(row)
         if pickled_validation is None:
             return
-        # The snapshot is scored, not the live method, so validation data cannot reach training.
-        snapshot = Snapshot(pickled(method), checkpoint.step)
+        # A copy is scored, not the live method, so validation data cannot reach training.
+        saved = SavedMethod(pickled(method), checkpoint.step)
         scores = {
-            noise: self._validation(snapshot, noise)(pickled_validation)
+            noise: self._validation(saved, noise)(pickled_validation)
             for pool in self.pools
             for noise in pool
         }
@@ -98,13 +112,13 @@ class FitJob:
         for pool in self.pools if checkpoint.eligible else ():
             standing = selection.standing(self.criterion, [scores[noise] for noise in pool])
             if pool not in standings or selection.best(self.criterion, [standings[pool], standing]):
-                standings[pool], fitted.snapshots[pool] = standing, snapshot
+                standings[pool], fitted.saved[pool] = standing, saved
 
-    def _validation(self, snapshot: Snapshot, noise: float) -> EvaluateJob:
+    def _validation(self, saved: SavedMethod, noise: float) -> EvaluateJob:
         criterion = self.criterion
         return EvaluateJob(
             name=self.name,
-            pickled_method=snapshot.pickled_method,
+            pickled_method=saved.pickled_method,
             budget=criterion.budget,
             noise=noise,
             horizons=(criterion.horizon,),

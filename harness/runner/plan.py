@@ -10,7 +10,7 @@ from harness.protocol.study import Entry
 from harness.results import Status
 from harness.runner import selection
 from harness.runner.calls import Fault
-from harness.runner.evaluate import Scores
+from harness.runner.evaluate import Evaluation
 from harness.runner.fit import Fitted
 from harness.runner.problems import Manifest
 from harness.runner.tasks import Cell, Task, TaskMaker
@@ -32,12 +32,12 @@ class LabelResult:
 
     entry: Entry
     fits: dict[tuple[int, Cell], Fitted | Fault] = field(default_factory=dict)
-    validation: dict[Trial, Scores] = field(default_factory=dict)
+    validation: dict[Trial, Evaluation] = field(default_factory=dict)
     standings: dict[tuple[Any, ...], list[selection.Standing]] = field(default_factory=dict)
     choices: dict[Cell, Candidate] = field(default_factory=dict)
-    test: dict[Trial, Scores] = field(default_factory=dict)
+    test: dict[Trial, Evaluation] = field(default_factory=dict)
 
-    def chosen(self, cell: Cell) -> Scores:
+    def chosen(self, cell: Cell) -> Evaluation:
         return self.test[Trial(self.choices[cell], cell)]
 
 
@@ -106,9 +106,9 @@ class LabelPlan:
 
     def _evaluate(
         self, stage: str, trials: list[Trial]
-    ) -> Generator[list[Task], list[Any], dict[Trial, Scores]]:
+    ) -> Generator[list[Task], list[Any], dict[Trial, Evaluation]]:
         entry, result = self.entry, self.result
-        outcomes: dict[Trial, Scores | Fault] = {}
+        outcomes: dict[Trial, Evaluation | Fault] = {}
         if entry.unavailable:
             outcomes = dict.fromkeys(trials, Fault(Status.unavailable, entry.unavailable))
         needed = dict.fromkeys((t.candidate.arm, t.cell) for t in trials if t not in outcomes)
@@ -127,7 +127,7 @@ class LabelPlan:
             tasks[trial] = self.maker.evaluate(stage, entry, arm, budget, cell, fit, is_chosen)
         outcomes |= zip(tasks, (yield list(tasks.values())), strict=True)
         return {
-            trial: Scores.all_failed(trial.cell.problem.sizes[stage], outcome)
+            trial: Evaluation.all_failed(trial.cell.problem.sizes[stage], outcome)
             if isinstance(outcome, Fault)
             else outcome
             for trial, outcome in outcomes.items()

@@ -44,8 +44,10 @@ def outcome_of(forecast: Forecast, batch: Batch, cases: CaseSet) -> Outcome:
 def classify(outcome: Outcome, blowup: Blowup) -> tuple[Array, Array]:
     """Each case's status, and its first bad step, counted from 1; 0 if there is none."""
     forecast = outcome.forecast
-    reference = getattr(outcome, blowup.reference)
+    reference = outcome.future if blowup.reference == "future" else outcome.context
     rms = np.sqrt(np.einsum("ctk,ctk->c", reference, reference) / reference[0].size)
+    if blowup.reference == "observed":
+        rms = np.fmax(rms, np.sqrt(np.mean(outcome.training_mean**2 + outcome.training_std**2)))
     # A reference of zeros gives no scale, so only nonfinite values fail against it.
     limit = np.where(rms > 0, blowup.factor * rms, np.finfo(float).max)[:, None]
     size = np.sqrt(np.einsum("ctk,ctk->ct", forecast, forecast))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.protocol.study import Criterion
-from harness.results import summarise
-from harness.runner.evaluate import Scores
+from harness.results import loss_sign, summarise
+from harness.runner.evaluate import Evaluation
 
 
 class Standing(NamedTuple):
@@ -18,7 +18,7 @@ class Standing(NamedTuple):
     total: int
 
 
-def standing(criterion: Criterion, pooled: Sequence[Scores]) -> Standing:
+def standing(criterion: Criterion, pooled: Sequence[Evaluation]) -> Standing:
     metric = criterion.metric.instance
     values = np.concatenate([scores.ranked(criterion.name, metric) for scores in pooled])
     failures = sum(np.count_nonzero(scores.failed_at) for scores in pooled)
@@ -27,7 +27,7 @@ def standing(criterion: Criterion, pooled: Sequence[Scores]) -> Standing:
 
 def best(criterion: Criterion, standings: Sequence[Standing]) -> int:
     """The winner's position. Ties go to the earlier, so list cheaper candidates first."""
-    sign = -1 if criterion.metric.instance.direction == "higher" else 1
+    sign = loss_sign(criterion.metric.instance.direction)
 
     def order(position: int) -> tuple[float, float]:
         score, failures, _ = standings[position]

@@ -10,7 +10,7 @@ from harness.method import needs_fit
 from harness.pickling import pickled
 from harness.protocol.study import Configured, Entry, Study
 from harness.runner.evaluate import EvaluateJob
-from harness.runner.fit import FitJob, Fitted, Snapshot
+from harness.runner.fit import FitJob, Fitted, SavedMethod
 from harness.runner.problems import BuildJob, Manifest
 
 
@@ -91,11 +91,11 @@ class TaskMaker:
         if stage == "validation":
             metrics, horizons = {selector.name: selector.metric}, (selector.horizon,)
         noise = self.protocol.noise_in("context", cell.noise)
-        snapshot = fit[1].at(noise) if fit else Snapshot(pickled(method.instance))
+        saved = fit[1].at(noise) if fit else SavedMethod(pickled(method.instance))
         seed = self._stream_seed(entry, cell)
         job = EvaluateJob(
             name=method.name,
-            pickled_method=snapshot.pickled_method,
+            pickled_method=saved.pickled_method,
             budget=budget,
             noise=noise,
             horizons=horizons,

@@ -12,8 +12,8 @@ import harness
 from harness import Array, Context, Method, Setting
 
 from . import foreign
-from .context_fit import need_context
 from .equation_fit import EquationFit, Model, library_model
+from .needs import need_context
 
 
 class PyDMD(Method):

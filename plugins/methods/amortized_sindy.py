@@ -15,10 +15,10 @@ from harness import Array, Checkpoint, Context, Equations, Forecast, Method, Set
 from ..numerics import monomials
 from ..numerics.quadratic import WEAK_WINDOW, Standardised
 from .chronos import Chronos
-from .context_fit import need_context
+from .needs import need_context, need_training
 from .panda import AUTHORS_SEED, Panda, TableSeed
 from .pretrained import Pretrained
-from .training import check_device, need_training
+from .training import check_device
 
 MAX_CHANNELS = 16
 # Hidden values in one batch. Training keeps about 20 bytes for each.

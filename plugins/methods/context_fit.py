@@ -2,16 +2,10 @@
 
 import numpy as np
 
-from harness import Array, Context, Forecast, Method, Setting, Unsuitable
+from harness import Array, Context, Forecast, Method, Setting
 
 from ..numerics.subspace import standardisation, wide_svd
-
-
-def need_context(setting: Setting, rows: int) -> None:
-    if setting.context_length < rows:
-        raise Unsuitable(
-            f"it needs a context of {rows} rows or more, and this one has {setting.context_length}."
-        )
+from .needs import need_context
 
 
 def misfit(fitted: Array, states: Array) -> Array:

@@ -11,8 +11,7 @@ from harness import Array, Context, Method, Setting, Training, Unsuitable
 from ..numerics import monomials
 from ..numerics.subspace import principal, standardisation
 from . import foreign
-from .context_fit import need_context
-from .training import need_training
+from .needs import need_context, need_training
 
 MAX_TERMS = 2000
 _PRINCIPAL_ROWS = 256

@@ -10,8 +10,7 @@ from harness import Array, Context, Equations, Forecast, Method, Setting, Traini
 
 from ..numerics import monomials
 from ..numerics.runge_kutta import rk4_path
-from .context_fit import need_context
-from .training import need_training
+from .needs import need_context, need_training
 
 RK4_SUBSTEPS = 4
 

@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from harness import Array, Context, Forecast, Method, Setting, Unsuitable
 
 from ..numerics.fourier import Modes
-from .context_fit import need_context
+from .needs import need_context
 
 _STEPS = 6
 

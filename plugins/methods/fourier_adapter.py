@@ -10,7 +10,8 @@ from harness import Array, Checkpoint, Setting, Training
 
 from ..numerics.fourier import Modes
 from .fourier import FourierMethod
-from .training import Descent, Windows, check_device, need_training
+from .needs import need_training
+from .training import Descent, Windows, check_device
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
 

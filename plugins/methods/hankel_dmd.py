@@ -6,7 +6,8 @@ from pydantic import PositiveInt
 from harness import Array, Setting
 
 from ..numerics.subspace import principal
-from .context_fit import ContextFit, need_context
+from .context_fit import ContextFit
+from .needs import need_context
 
 
 class HankelDMD(ContextFit):

@@ -6,7 +6,8 @@ from pydantic import NonNegativeFloat, PositiveInt
 from harness import Array, Setting
 
 from ..numerics.subspace import standardisation
-from .context_fit import ContextFit, need_context
+from .context_fit import ContextFit
+from .needs import need_context
 
 
 class OptimizedDMD(ContextFit):

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from harness import Array, Context, Forecast, InputError, Setting
 
-from .context_fit import need_context
+from .needs import need_context
 from .pretrained import Pretrained, append_blocks
 from .weights import CONFIG, TENSORS, Weights
 

@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from harness import Array, Context, Method, Setting
 
 from ..numerics.subspace import standardisation
-from .context_fit import need_context
+from .needs import need_context
 
 
 class Parroting(Method):

@@ -7,7 +7,8 @@ from pydantic import PositiveInt
 from harness import Array, Setting, Training, Unsuitable
 
 from ..numerics.subspace import principal, standardisation
-from .context_fit import ContextFit, need_context
+from .context_fit import ContextFit
+from .needs import need_context
 
 MAX_OSCILLATIONS = 8
 MAX_SLOW_SHAPES = 8

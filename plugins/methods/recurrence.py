@@ -8,8 +8,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from harness import Checkpoint, Context, Forecast, Method, Setting, Training
 
-from .context_fit import misfit, need_context
-from .training import Descent, Windows, check_device, need_training
+from .context_fit import misfit
+from .needs import need_context, need_training
+from .training import Descent, Windows, check_device
 
 
 class Recurrence(Method):

@@ -5,15 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from harness import Array, Setting, Unavailable, Unsuitable
-
-
-def need_training(setting: Setting, rows: int) -> None:
-    if setting.longest_training < rows:
-        raise Unsuitable(
-            f"it needs a training trajectory of {rows} rows, and the longest has "
-            f"{setting.longest_training}."
-        )
+from harness import Array, Unavailable
 
 
 def check_device(device: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from harness import Array, Cases, InputError, Problem, System
+from harness import Array, Blowup, Cases, InputError, Problem, System
 
 from .shared import check_size, check_span, fluctuation
 
@@ -73,6 +73,7 @@ class LDS(System):
             validation=self._cases(tuning, ["heldout"] * len(tuning), context + horizon),
             test=self._cases(seen + unseen, splits, context + horizon),
             noise_scale=np.sqrt(fluctuation(training, context)),
+            blowup=Blowup(reference="context"),
         )
 
     def _cases(self, systems: list["_Instance"], splits: list[str], steps: int) -> Cases:

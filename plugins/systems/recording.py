@@ -17,6 +17,8 @@ MANY_TRAJECTORIES = 10
 
 Origins = Annotated[int, Field(gt=0, le=10_000)]
 
+_CONSTANT = "The training part is constant, so `scaled_rmse` is undefined: add --set primary=mse."
+
 
 class Recording(Hints, System):
     """Measured trajectories, from the file or folder at `path`, or from `data` in memory.
@@ -103,9 +105,11 @@ class Recording(Hints, System):
             )
         stretches = splitting.stretches(splitting.parts[0])
         origins = [sum(map(len, part.values())) for part in (validation, test)]
+        training = [data.trajectories[index][start:stop] for index, start, stop in stretches]
+        is_constant = all((states == training[0][0]).all() for states in training)
         return Problem(
             dt=data.dt,
-            training=[data.trajectories[index][start:stop] for index, start, stop in stretches],
+            training=training,
             training_groups=[span.trajectory for span in stretches],
             validation=_cases(data, validation) if validation else None,
             test=_cases(data, test),
@@ -117,6 +121,7 @@ class Recording(Hints, System):
                 *_account(data, splitting, self.path, context + horizon),
                 f"Context {context}, horizon {horizon}: {origins[0]:,} validation and "
                 f"{origins[1]:,} test origins, scored against the observed future.",
+                *([_CONSTANT] if is_constant else []),
             ],
         )
 

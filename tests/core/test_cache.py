@@ -109,3 +109,39 @@ def test_the_cache_command_clears_its_own_files_alone():
     assert "1 entries" in command("cache").stdout
     assert "deleted" in command("cache", "--clear").stdout
     assert [path.name for path in entries()] == ["notes.txt"]
+
+
+FACTORY = """
+from pathlib import Path
+import harness
+
+class Stored(harness.Method):
+    offset: Path = "offset.txt"
+
+    def forecast(self, context, horizon):
+        return context.states[:, -1:].repeat(horizon, 1) + float(self.offset.read_text())
+
+def scaled(factor):
+    class Scaled(harness.Metric):
+        def score(self, outcome):
+            return factor * outcome.squared_error.sum(axis=1)
+    return Scaled
+
+@harness.hookimpl
+def harness_methods():
+    return {"stored": Stored}
+
+@harness.hookimpl
+def harness_metrics():
+    return {"once": scaled(1), "twice": scaled(2)}
+"""
+
+
+def test_a_default_file_and_the_name_of_a_class_from_a_factory_are_in_the_key():
+    def error(metric, offset):
+        Path("offset.txt").write_text(offset)
+        metrics = [{"name": metric, "label": "error"}]
+        return run(small("stored", plugins=["made.py"], metrics=metrics)).error.sum().item()
+
+    Path("made.py").write_text(FACTORY)
+    assert 2 * error("once", "0") == error("twice", "0") < error("twice", "9")

@@ -106,3 +106,24 @@ def test_help_imports_no_heavy_library(monkeypatch):
 def test_a_dry_run_counts_the_work_and_writes_nothing():
     result = command("run", write_protocol(small("gd_dmd", "dmd", budgets=[1, 2])), "--dry-run")
     assert "10 tasks; 60 records" in result.stdout and not Path("results").exists()
+
+
+def persist(self, context, horizon):
+    return context.states[:, -1:].repeat(horizon, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "members", "words"),
+    [
+        ("method", {"__init__": lambda self, k=1: None}, "takes arguments in `__init__`"),
+        ("method", {"budget": 4}, "Annotate it"),
+        ("method", {"track": "pre-trained"}, "`track` that should be 'data'"),
+        ("metric", {"direction": "maximize"}, "should be 'lower' or 'higher'"),
+        ("metric", {"statistic": "average"}, "should be 'median' or 'mean'"),
+    ],
+)
+def test_a_class_that_would_give_wrong_results_is_refused(kind, members, words):
+    base = getattr(harness, kind.capitalize())
+    cls = type("Mine", (base,), {"forecast": persist, "score": persist} | members)
+    with pytest.raises(harness.InputError, match=words):
+        run(small("persistence") | {f"{kind}s": [cls]})

@@ -215,3 +215,22 @@ def test_the_form_goes_to_its_own_track_alone_and_holds_no_parameter():
     assert set(
         np.abs([support.SEEN[1].form.fixed, *support.SEEN[1].form.per_parameter]).ravel()
     ) == {0, 1}
+
+
+def test_a_pulse_after_a_silent_context_is_no_blow_up():
+    pulses = np.exp(-((np.arange(1500) % 100.3 - 50) ** 2) / 8)
+
+    def modest(context, horizon):
+        return np.full((len(context.states), horizon, 1), pulses.mean())
+
+    cube = run(pulses, methods=modest, only="modest", overrides="context=32")
+    assert (cube.status == 0).all()
+
+
+def test_a_metric_that_raises_is_named():
+    class Broken(harness.Metric):
+        def score(self, outcome):
+            return 1 / 0
+
+    errors = harness.table(run(small("persistence", metrics=["mse", Broken])), "errors")
+    assert errors.message[0].startswith("the metric 'Broken' failed, not the method: ZeroDiv")

@@ -1,5 +1,6 @@
 """Each rule is attacked twice: as shipped, and with its guard removed, when the leak must show."""
 
+import contextlib
 import dataclasses
 import gc
 import pickle
@@ -187,6 +188,25 @@ class Slope(harness.Method):
             last(context, horizon) + self.slope * np.arange(1, horizon + 1)[:, None]
         )
         return support.SEEN[-1] + self.offset
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_rule_4_shuffled_windows_of_one_recording_are_refused(guard, dtype):
+    guard.remove(disjoint, "check", lambda *_: None)
+    rng = np.random.default_rng(0)
+    walk = rng.normal(0, 100, (260, 2)).cumsum(axis=0).astype(dtype)
+    windows = [walk[start : start + 100] for start in rng.permutation(160)]
+    with (
+        contextlib.nullcontext()
+        if guard.leaks
+        else pytest.raises(harness.InputError, match="windows")
+    ):
+        run(windows, only="persistence")
+
+
+def test_rule_4_an_exactly_periodic_recording_is_no_overlap():
+    cycle = np.random.default_rng(0).normal(size=50)
+    assert run(np.tile(cycle, 20), only="parroting").scaled_rmse.max() < 1e-12
 
 
 @pytest.mark.parametrize("origin", [150, 170])
