@@ -9,6 +9,7 @@ import xarray as xr
 import harness
 from benchmarks.commands import Usage, command
 from benchmarks.timing import Ratio, timed
+from harness.runner.pipeline import load
 
 MAIN_JOB = "lds_heldout"
 
@@ -24,6 +25,8 @@ def measure() -> Iterator[Ratio | str]:
 
         yield f"{MAIN_JOB}, first run, with compilation: {run(MAIN_JOB)}"
         yield f"{MAIN_JOB}, cached: {run(MAIN_JOB)}"
+        labels = [f"--method={label}" for label in _untrained_labels()]
+        yield f"{MAIN_JOB}, without the recurrences: {run(MAIN_JOB, '--no-cache', *labels)}"
         one, two = (run(MAIN_JOB, "--no-cache", f"--workers={n}", f"-o{n}.nc") for n in (1, 2))
         xr.testing.assert_equal(*(xr.load_dataset(f"{folder}/{n}.nc") for n in (1, 2)))
         yield f"{MAIN_JOB}: {two}"
@@ -31,6 +34,10 @@ def measure() -> Iterator[Ratio | str]:
         for study in ("advection_diffusion", "lorenz63_noise"):
             yield f"{study}, first run: {run(study)}"
             yield f"{study}: {run(study, '--no-cache')}"
+
+
+def _untrained_labels() -> list[str]:
+    return [entry.label for entry in load(MAIN_JOB).entries if entry.plugin.name != "recurrence"]
 
 
 def _cost_of_a_record() -> str:
