@@ -90,7 +90,11 @@ def test_a_fault_is_never_cached():
 def test_a_stopped_run_leaves_no_worker_and_resumes(sent):
     line = ["run", study("persistence", "context_mean", "waits"), "-o", "c.nc", "--workers", "1"]
     process = subprocess.Popen(
-        [sys.executable, "-m", "harness", *line], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "harness", *line],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts a background job, such as this test run, with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     tasks = Path(os.environ["HARNESS_CACHE"], "tasks")
     # The problem with its three parts, and two finished methods.
