@@ -7,7 +7,7 @@ import traceback
 import typing
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, is_dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -49,14 +49,9 @@ class Plugin:
                 f"the {kind} {name!r} is {value!r:.60}. "
                 f"Give the class itself, derived from harness.{interface.__name__}."
             )
-        if any(base.__module__.startswith("torch.") for base in value.__mro__):
-            raise InputError(
-                f"the {kind} {name!r} is a torch module too. "
-                "Keep the network in an attribute instead, and build it in `fit`."
-            )
         if getattr(value, required) is getattr(interface, required):
             raise InputError(f"the {kind} {name!r} has no `{required}`. Define it.")
-        if mistake := _mistake_in(value, interface):
+        if mistake := _mistake_in(value, kind):
             raise InputError(f"the {kind} {name!r} {mistake}")
         return cls(kind, name, value, origin)
 
@@ -75,8 +70,13 @@ class Plugin:
         return f"{self.name}:{self.cls.__qualname__}:{sources.source_digest(*modules)}"
 
 
-def _mistake_in(cls: type[Any], interface: type[Configurable]) -> str | None:
+def _mistake_in(cls: type[Any], kind: str) -> str | None:
     """What would otherwise give wrong results without a word."""
+    if any(base.__module__.startswith("torch.") for base in cls.__mro__):
+        return (
+            "is a torch module too. Keep the network in an attribute instead, and build it in "
+            "`fit`."
+        )
     options = option_fields(cls)
     has_own_arguments = len(inspect.signature(cls.__init__).parameters) > 1
     if cls.__init__ is not Configurable.__init__ and has_own_arguments and not is_dataclass(cls):
@@ -84,15 +84,23 @@ def _mistake_in(cls: type[Any], interface: type[Configurable]) -> str | None:
             "takes arguments in `__init__`, where the cube and the cache cannot see them. Declare "
             "each in the class, as in `rank: int = 4`, and move the rest to `__post_init__`."
         )
-    if interface is Method and hasattr(cls, "budget") and "budget" not in options:
+    if kind == "method" and hasattr(cls, "budget") and "budget" not in options:
         return "has a `budget` that is no option. Annotate it, as in `budget: int = 4`."
-    for trait, hint in typing.get_type_hints(interface).items():
-        [hint] = typing.get_args(hint) if typing.get_origin(hint) is ClassVar else [hint]
+    for trait, validator in _trait_validators(kind).items():
         try:
-            TypeAdapter(hint).validate_python(getattr(cls, trait))
+            validator.validate_python(getattr(cls, trait))
         except ValidationError as error:
             return f"has a `{trait}` that {expectation(error.errors()[0])}"
     return None
+
+
+@cache
+def _trait_validators(kind: str) -> dict[str, TypeAdapter[Any]]:
+    hints = typing.get_type_hints(INTERFACES[kind][0])
+    return {
+        name: TypeAdapter(typing.get_args(hint)[0] if typing.get_origin(hint) is ClassVar else hint)
+        for name, hint in hints.items()
+    }
 
 
 class Registry:
