@@ -1,13 +1,10 @@
-"""The commands that read cubes, on the cube of the main job, which runs first unless cached."""
+"""The commands that read cubes, on the cube of the main job, which runs first."""
 
-import resource
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.timing import timed
+from benchmarks.commands import command
 
 LARGEST_PAGE_MB = 5
 
@@ -15,7 +12,7 @@ LARGEST_PAGE_MB = 5
 def measure() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         cube = Path(folder, "lds_heldout.nc")
-        _command("run", "lds_heldout", "-o", cube)
+        command(folder, "run", "lds_heldout", "-o", str(cube))
         yield from measure_cube(cube, Path(folder))
 
 
@@ -30,17 +27,8 @@ def measure_cube(cube: Path, folder: Path) -> Iterator[str]:
         "report with PDF and PNG": ("report", cube, "-o", page, "--figures", folder / "figures"),
     }
     for name, arguments in jobs.items():
-        seconds, processor = timed(lambda arguments=arguments: _command(*arguments), repeats=2)
-        yield f"{name}: {seconds:.1f} s, or {processor:.1f} s of processor time"
+        seconds = min(command(str(folder), *map(str, arguments)).seconds for _ in range(2))
+        yield f"{name}: {seconds:.1f} s"
     size = page.stat().st_size / 1e6
     verdict = "" if size < LARGEST_PAGE_MB else "  MISSED"
     yield f"the page: {size:.1f} MB (target under {LARGEST_PAGE_MB} MB){verdict}"
-
-
-def _command(*arguments: object) -> float:
-    """Run the command, and return its processor time."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    line = [sys.executable, "-m", "harness", *map(str, arguments)]
-    subprocess.run(line, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
