@@ -19,9 +19,13 @@ methods:
   - name: sindy_strong
     derivative: {by_noise: {0: central, default: savgol}}
     degree: {by_noise: {0.01: 2, default: 3}}
-  - sindy_weak
-  - sindy_weak_weighted
-  - integral_matching
+    compare_with: persistence
+  - {name: sindy_weak, compare_with: sindy_strong}
+  - {name: sindy_weak_weighted, compare_with: sindy_weak}
+  - {name: integral_matching, compare_with: sindy_weak}
 
   # Maximum likelihood, from the same information as sindy_weak.
-  - sindy_ml
+  - {name: sindy_ml, compare_with: sindy_weak}
+
+  # The equation before any fit: every coefficient is zero.
+  - persistence

@@ -14,10 +14,15 @@ methods:
   - name: panda
     model: GilpinLab/panda
     revision: 92462c82900f826b7ebbd32d81294dd16ccb8c76
-  - {name: chronos, label: chronos_bolt_tiny, model: amazon/chronos-bolt-tiny}
-  - {name: chronos, label: chronos_bolt_small, model: amazon/chronos-bolt-small}
-  - {name: chronos, label: chronos_2, model: amazon/chronos-2}
-  - {name: chronos, label: chronos_2_multivariate, model: amazon/chronos-2, multivariate: true}
+    compare_with: &controls [persistence, parroting]
+  - {name: chronos, label: chronos_bolt_tiny, model: amazon/chronos-bolt-tiny, compare_with: *controls}
+  - {name: chronos, label: chronos_bolt_small, model: amazon/chronos-bolt-small, compare_with: *controls}
+  - {name: chronos, label: chronos_2, model: amazon/chronos-2, compare_with: *controls}
+  - name: chronos
+    label: chronos_2_multivariate
+    model: amazon/chronos-2
+    multivariate: true
+    compare_with: *controls
 
   # The track `data`: the same context, and nothing else.
   - persistence

@@ -15,5 +15,6 @@ methods:
     select: {degree: [2, 3], window: [7, 11, 15, 21], threshold: [0, 0.01, 0.05, 0.1]}
   - name: sindy_weak
     select: &weak {degree: [2, 3], threshold: [0, 0.01, 0.05, 0.1]}
-  - {name: sindy_weak_weighted, select: *weak}
-  - integral_matching
+    compare_with: sindy_strong
+  - {name: sindy_weak_weighted, select: *weak, compare_with: sindy_weak}
+  - {name: integral_matching, compare_with: sindy_weak}

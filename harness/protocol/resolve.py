@@ -158,6 +158,7 @@ class _EntryResolver:
                 )
             if label not in positions:
                 raise InputError(f"--method: {unknown('label', label, positions)}")
+        self._check_controls(positions)
         wanted = set(only or positions)
         for label, position in positions.items():
             if label in wanted and (gate := self.protocol.methods[position].gate):
@@ -169,6 +170,15 @@ class _EntryResolver:
         kept = {label: position for label, position in positions.items() if label in wanted}
         self._check_size(list(kept.values()))
         return tuple(self._entry(label, at, plugins[at]) for label, at in kept.items())
+
+    def _check_controls(self, positions: Mapping[str, int]) -> None:
+        for label, position in positions.items():
+            with self.document.at("methods", position, "compare_with", subject=label):
+                for control in self.protocol.methods[position].compare_with:
+                    if control == label:
+                        raise InputError("it cannot be its own control. Name another label.")
+                    if control not in positions:
+                        raise InputError(unknown("label", control, positions))
 
     def _check_size(self, positions: list[int]) -> None:
         total = 0

@@ -116,6 +116,9 @@ class MethodEntry(PluginEntry):
     checkpoints: CheckpointSelector = CheckpointSelector()
     seeds: Seeds | None = None
     gate: Gate | None = None
+    compare_with: Annotated[tuple[Label, ...], OneOrMore, Distinct] = Field(
+        (), description="The labels of its controls, such as its untrained self."
+    )
     optional: bool = Field(False, description="Leave out what does not suit the problem.")
 
 
@@ -139,6 +142,9 @@ class Protocol(_Keys):
     seeds: Seeds = Field(3, description="Runs of each stochastic method.")
     budgets: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), OneOrMore, Distinct] = (
         Field((0, 1, 2, 4, 8, 16, 32, 64, 128), description="Swept for iterative methods.")
+    )
+    fixed_budgets: Annotated[tuple[NonNegativeInt, ...], OneOrMore, Distinct] = Field(
+        (), description="Budgets at which the results will be read. Any other is hindsight."
     )
     selector: Selector = Selector()
     time_limit: Annotated[float, Field(gt=0, le=1e6)] = Field(

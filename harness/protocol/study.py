@@ -109,6 +109,8 @@ class Study:
     def resolved(self) -> dict[str, Any]:
         """The protocol with every default written out, as plain data that can be run again."""
         data = self.protocol.model_dump(exclude={"methods"}, warnings=False)
+        if not self.protocol.fixed_budgets:
+            del data["fixed_budgets"]
         data["system"] = {"name": self.system.name, **options_of(self.system.instance)}
         data["metrics"] = [
             {"name": metric.name, "label": label, **options_of(metric.instance)}
@@ -116,6 +118,7 @@ class Study:
         ]
         data |= {"horizons": self.horizons, "primary": self.primary, "methods": []}
         data["plugins"] = [self.document.folder / path for path in self.protocol.plugins]
+        labels = [entry.label for entry in self.entries]
         for entry in self.entries:
             written = self.protocol.methods[entry.position]
             varied = {name for grid in written.select for name in grid}
@@ -123,6 +126,8 @@ class Study:
             options = {k: v for k, v in options_of(entry.example).items() if k not in varied}
             head = {"name": entry.plugin.name, "label": entry.label}
             given = written.model_dump(exclude_unset=True, warnings=False)
+            if written.compare_with:
+                given["compare_with"] = [one for one in written.compare_with if one in labels]
             data["methods"].append({**head, **options, **given, **head})
         return json.loads(to_json(data))
 

@@ -38,7 +38,8 @@ class AmortizedSINDy(Method):
     A GRU reads the standardised context, beside the frozen embedding of an `encoder`, whose
     weights are `model`. Training is full-batch, on up to `examples` windows: the `strong` or
     `weak` `residual` for `warmup` epochs, then mainly a rollout that grows to `rollout_steps`,
-    with a Birkhoff-weighted `mmd` if asked. It never sees true coefficients.
+    with a Birkhoff-weighted `mmd` if asked. It never sees true coefficients. With `epochs: 0` it
+    keeps its starting weights, as a control.
     """
 
     stochastic = True
@@ -50,7 +51,7 @@ class AmortizedSINDy(Method):
     mmd: bool = False
     width: Annotated[int, Field(gt=0, le=1024)] = 128
     examples: PositiveInt = 1024
-    epochs: PositiveInt = 400
+    epochs: NonNegativeInt = 400
     warmup: NonNegativeInt = 100
     rollout_steps: Annotated[int, Field(gt=0, le=128)] = 32
     learning_rate: PositiveFloat = 1e-3
@@ -108,6 +109,7 @@ class AmortizedSINDy(Method):
         # The method is copied for every call, so it holds sizes and arrays, and no torch module.
         self.sizes = (windows.shape[2], embedding.shape[1], self.width)
         network = EquationNetwork(*self.sizes, seed=int(rng.integers(2**63))).to(self.device)
+        self._keep(network)
         unrolled = Unrolled(network.gru, rows) if self.device == "cpu" else None
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate)
         with _remembering_embeddings():
@@ -120,10 +122,13 @@ class AmortizedSINDy(Method):
                 torch.nn.utils.clip_grad_norm_(network.parameters(), _GRADIENT_CLIP)
                 optimiser.step()
                 if epoch % self.validate_every == 0 or epoch == self.epochs:
-                    state = network.state_dict().items()
-                    self.weights = {name: one.cpu().numpy().copy() for name, one in state}
+                    self._keep(network)
                     is_finite = all(np.isfinite(one).all() for one in self.weights.values())
                     yield Checkpoint(epoch, history, eligible=is_finite)
+
+    def _keep(self, network: Any) -> None:
+        state = network.state_dict().items()
+        self.weights = {name: one.cpu().numpy().copy() for name, one in state}
 
     def forecast(self, context: Context, horizon: int) -> Forecast:
         import torch
