@@ -9,6 +9,8 @@ from ..numerics.fourier import Modes
 from .needs import need_context
 
 _STEPS = 6
+# Growth is weighed by what it would do to a forecast this many steps on.
+_REACH = 128
 
 
 class FourierMethod(Method):
@@ -53,7 +55,7 @@ class FourierMaximumLikelihood(FourierMethod):
     """The most likely a·exp(st) for each mode, over the whole context.
 
     It forecasts from the fitted amplitude. A mode that does not stand out from its noise is
-    left out, since its rate would be arbitrary.
+    left out, since its rate would be arbitrary, and it grows only on strong evidence.
     """
 
     def propagator(self, field: Modes) -> tuple[Array, Array, Array]:
@@ -67,7 +69,7 @@ class FourierMaximumLikelihood(FourierMethod):
         curve = _Curve(field, rate).or_better(1j * rate.imag)
         for _ in range(_STEPS):
             curve = curve.or_better(curve.rate + curve.step)
-        return curve
+        return curve.without_doubtful_growth()
 
 
 class AdvectionDiffusionFit(FourierMaximumLikelihood):
@@ -89,6 +91,7 @@ class AdvectionDiffusionFit(FourierMaximumLikelihood):
             decay = _slope(rate.real, k**2, weights)
             curve = _Curve(field, decay * k**2 + 1j * _slope(rate.imag, k, weights) * k)
             rate, weights = curve.rate + curve.step, curve.information
+        curve = curve.without_doubtful_growth(jointly=True)
         curve.kept = field.excited()
         return curve
 
@@ -119,3 +122,21 @@ class _Curve:
     def or_better(self, rate: Array) -> "_Curve":
         is_better = _Curve(self.field, rate).cost < self.cost
         return _Curve(self.field, np.where(is_better, rate, self.rate))
+
+    def without_doubtful_growth(self, jointly: bool = False) -> "_Curve":
+        """Growth is kept where its likelihood ratio outweighs the squared error that it risks.
+
+        A steep rise fits the noise of the last few frames, and then swamps the forecast.
+        `jointly` makes one choice for all the modes of a case.
+        """
+        length, modes = self.field.low.shape[1:]
+        growth = self.rate.real.clip(min=0)
+        level = _Curve(self.field, self.rate - growth)
+        # Two numbers were fitted, and the mean's noise has no imaginary part.
+        freedom = (length - 2) * np.where(np.arange(modes) > 0, 1, 0.5)
+        evidence = freedom * np.log((level.cost + 1e-300) / (self.cost + 1e-300))
+        if jointly:
+            evidence = (evidence * self.field.excited()).sum(axis=1, keepdims=True)
+            growth = growth.max(axis=1, keepdims=True)
+        is_real = evidence > 2 * np.log(length) + 2 * _REACH * growth
+        return _Curve(self.field, np.where(is_real, self.rate, level.rate))

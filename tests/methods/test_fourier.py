@@ -36,10 +36,27 @@ def test_each_further_piece_of_structure_resists_noise_better():
     assert 0.014 < direct < 0.023 and likely < direct / 2 and tied < direct / 5
 
 
-def test_a_mode_of_pure_noise_cannot_spoil_the_likeliest_forecast():
-    noise = np.random.default_rng(0).normal(0, 0.01, (200, 32, 64))
-    errors = np.abs(forecast("fourier_ml", 1 + noise, 128) - 1).max(axis=(1, 2))
-    assert np.isfinite(errors).all() and np.quantile(errors, 0.95) < 0.1
+def travelling(cases, steps, weak, growth):
+    """A wave of size 1, and one of size `weak` that grows."""
+    phase = np.random.default_rng(0).uniform(0, 2 * np.pi, (cases, 1, 1))
+    time = np.arange(steps)[:, None]
+    angle = 2 * np.pi * np.arange(16) / 16 + phase - 0.05 * time
+    return np.cos(angle) + weak * np.exp(growth * time) * np.cos(3 * angle)
+
+
+@pytest.mark.parametrize("name", ["fourier_ml", "advection_diffusion_fit"])
+@pytest.mark.parametrize(("length", "weak", "most"), [(32, 0, 0.2), (32, 0.02, 0.2), (8, 0.05, 2)])
+def test_noise_in_a_weak_mode_is_never_taken_for_growth(name, length, weak, most):
+    truth = travelling(3000, length + 128, weak, 0)
+    contexts = np.random.default_rng(1).normal(truth[:, :length], 0.05)
+    assert error(forecast(name, contexts, 128), truth[:, length:]).max() < most
+
+
+@pytest.mark.parametrize(("weak", "growth", "noise"), [(1e-6, 0.1, 0), (0.5, 0.02, 0.01)])
+def test_growth_that_the_context_shows_is_forecast(weak, growth, noise):
+    truth = travelling(50, 160, weak, growth)
+    contexts = np.random.default_rng(1).normal(truth[:, :32], noise)
+    assert error(forecast("fourier_ml", contexts, 128), truth[:, 32:]).max() < 1e-6 + 5 * noise
 
 
 def test_three_grids_agree():
