@@ -22,6 +22,7 @@ from . import (
     pysindy_adapter,
     recurrence,
     sindy,
+    whitening_recurrence,
 )
 
 
@@ -41,6 +42,7 @@ def harness_methods() -> dict[str, type[harness.Method]]:
         "optimized_dmd": optimized_dmd.OptimizedDMD,
         "prior_dmd": prior_dmd.PriorDMD,
         "recurrence": recurrence.Recurrence,
+        "whitening_recurrence": whitening_recurrence.WhiteningRecurrence,
         "fourier_ls": fourier.FourierLeastSquares,
         "fourier_ml": fourier.FourierMaximumLikelihood,
         "fourier_adapter": fourier_adapter.FourierAdapter,

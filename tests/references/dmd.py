@@ -26,3 +26,22 @@ def by_pydmd(rank):
         return (model.modes @ inverse).real.T
 
     return fit
+
+
+def whitened_descent(rows, horizon, delays, stride, step, whitening, loops):
+    """GD++ as attention on tokens. Each forecast step is one more query token, with no value."""
+    mean, spread = rows.mean(axis=0), rows.std(axis=0)
+    series, length, span = list((rows - mean) / spread), len(rows), (delays - 1) * stride
+
+    def token(time):
+        return np.r_[np.ravel(series[time - span : time + 1 : stride]), 1]
+
+    for now in range(length - 1, length - 1 + horizon):
+        tokens = np.array([token(time) for time in [*range(span, length - 1), now]])
+        values = np.diff(series[span:length], axis=0, append=[series[length - 1]])
+        for _ in range(loops):
+            attention = tokens @ tokens[:-1].T / np.square(tokens[:-1]).sum()
+            values = values - step * attention @ values[:-1]
+            tokens = tokens - whitening * attention @ tokens[:-1]
+        series.append(series[-1] - values[-1])
+    return np.array(series[length:]) * spread + mean
