@@ -9,6 +9,7 @@ noise: [0, 0.01, 0.05]
 metrics: [nrmse, context_residual, speed, diffusivity]
 seeds: 3
 budgets: [0, 1, 2, 4, 8, 16, 32, 64, 128]
+fixed_budgets: [128]
 # One stopping budget for each start and seed, over all noise levels together.
 selector: {per: [seed]}
 methods:
@@ -21,6 +22,7 @@ methods:
     label: fourier_pretrained
     start: pretrained
     checkpoints: {metric: mse, horizon: 1}
+    compare_with: [fourier_identity, fourier_ls]
 
   # Fits of the whole context.
   - fourier_ml

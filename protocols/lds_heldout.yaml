@@ -9,6 +9,7 @@ noise: [0, 0.01, 0.05]
 metrics: [nrmse_centered, nrmse, context_residual, spectral_error]
 seeds: 3
 budgets: [0, 1, 2, 4, 8, 16, 32, 64, 128]
+fixed_budgets: [128]
 methods:
   # The published study.
   - persistence
@@ -22,20 +23,25 @@ methods:
     label: recurrence_squared
     rule: squared
     checkpoints: &checkpoints {metric: nrmse, horizon: 1, budget: 128, noise: 0}
-  - {name: recurrence, label: recurrence_unsquared, rule: unsquared, checkpoints: *checkpoints}
+    compare_with: gd_dmd_centred
+  - name: recurrence
+    label: recurrence_unsquared
+    rule: unsquared
+    checkpoints: *checkpoints
+    compare_with: gd_dmd_centred_unsquared
 
-  # Controls.
+  # Controls. The centred two are the recurrences before training, without their jitter.
   - context_mean
   - dmd
   - {name: gd_dmd, label: gd_dmd_unsquared, rule: unsquared}
+  - {name: gd_dmd, label: gd_dmd_centred, centre: true}
+  - {name: gd_dmd, label: gd_dmd_centred_unsquared, centre: true, rule: unsquared}
 
-  # Our recipe: a shorter training, with as many loops as the forecasts use.
-  - name: recurrence
-    label: recurrence_matched
-    budget: 128
-    training_loops: 128
-    steps: 1500
-    checkpoints: {metric: nrmse, noise: 0, failures: first}
+  # Our recurrence, and the same with the weights that its training starts from.
+  - name: whitening_recurrence
+    label: recurrence_whitening
+    compare_with: [recurrence_whitening_untrained, hankel_dmd]
+  - {name: whitening_recurrence, label: recurrence_whitening_untrained, steps: 0}
 
   # Methods that are made for noise.
   - {name: total_dmd, label: total_dmd_ranked, select: {rank: [5, 6, 7, 9]}}
@@ -43,4 +49,4 @@ methods:
   - {name: edmd, select: {rank: [4, 6, 8], penalty: [1e-8, 1e-4, 1e-2]}}
   - {name: hankel_dmd, select: {delays: [8, 16, 32], rank: [null, 6]}}
   - {name: optimized_dmd, select: {rank: [4, 6, 8]}}
-  - prior_dmd
+  - {name: prior_dmd, compare_with: optimized_dmd}

@@ -20,13 +20,16 @@ class FourierAdapter(FourierMethod):
     """`budget` AdamW steps on the context's one-step error, with G_k = W_k + w.
 
     The gain above the retained modes is w. Weights and moments are reset for every case. The
-    `pretrained` start is meta-learned: batches of one group adapt jointly for `training_budget`
-    steps, and the next-step error is differentiated through all of AdamW.
+    `random` start has both parts of W uniform on (0, 1), and w on (−1, 1). The `normal` one has
+    every weight normal about zero, with the deviation `spread`. The `pretrained` start is
+    meta-learned: batches of one group adapt jointly for `training_budget` steps, and the
+    next-step error is differentiated through all of AdamW.
     """
 
     citation = "Lai, Quinn, Bao and Gilpin (2026)"
     budget: NonNegativeInt = 32
-    start: Literal["identity", "random", "pretrained"] = "identity"
+    start: Literal["identity", "random", "normal", "pretrained"] = "identity"
+    spread: PositiveFloat = 0.3
     rate: PositiveFloat = 0.01
     betas: tuple[Beta, Beta] = (0.85, 0.999)
     steps: NonNegativeInt = 3000
@@ -49,6 +52,8 @@ class FourierAdapter(FourierMethod):
     def fit(self, training: Training, rng: np.random.Generator) -> Iterator[Checkpoint] | None:
         if self.start == "random":
             self.weights = np.r_[rng.uniform(0, 1, 2 * self.modes), rng.uniform(-1, 1)]
+        elif self.start == "normal":
+            self.weights = rng.normal(0, self.spread, len(self.weights))
         return self._meta_train(training, rng) if self.start == "pretrained" else None
 
     def _meta_train(self, training: Training, rng: np.random.Generator) -> Iterator[Checkpoint]:
