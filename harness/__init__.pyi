@@ -1,6 +1,7 @@
 from . import testing as testing
 from .analysis.comparison import compare as compare
 from .analysis.equations import equations as equations
+from .analysis.residuals import residuals as residuals
 from .analysis.summary import show as show
 from .api import run as run
 from .catalogue import list_plugins as list_plugins

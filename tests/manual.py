@@ -1,36 +1,103 @@
 """Reading the docs: their examples, and their tables."""
 
+import math
+import os
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
-_BLOCK = re.compile(r"^(?:<!-- (.+?) -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
+# A block may be followed by the title and the table that it prints.
+_TABLE = r"^\*\*.*\*\*\n\n(?:\|.*\n)+"
+_BLOCK = re.compile(
+    rf"^(?:<!-- (.+?) -->\n)?```(\w*)\n((?s:.*?))^```$(?:\n\n({_TABLE}))?", re.MULTILINE
+)
+_NUMBER = r"(?<![\w.])(?:\d[\d.]*(?:e-?\d+)?|inf)"
+_ROUNDING = 1e-9
 
 
-def follow(page, environment=None):
-    """Do what a page says, in the current folder."""
+def follow(page, environment=None, studies=False):
+    """Do what a page says, in the current folder. Blocks marked `study` need `studies`."""
     namespace = {"__name__": "__main__"}
-    for note, language, code in _BLOCK.findall(page.read_text()):
+    for note, language, code, table in _BLOCK.findall(page.read_text()):
+        if note == "not run" or (note.startswith("study") and not studies):
+            continue
         if note.startswith("file: "):
             Path(note.removeprefix("file: ")).write_text(code)
-        elif note != "not run" and language == "python":
+        elif language == "python":
             exec(compile(code, page.name, "exec"), namespace)
-        elif note != "not run" and language == "sh":
-            shell(code, environment)
+        elif language == "sh":
+            # A study whose weights cannot be had still writes its cube, and exits with 1.
+            output = shell(code, environment, (0, 1) if "may lack weights" in note else (0,))
+            if table:
+                _check_table(page, note, table, re.search(_TABLE, output, re.MULTILINE)[0])
 
 
-def shell(code, environment=None):
+def shell(code, environment=None, statuses=(0,)):
     result = subprocess.run(["bash", "-ec", code], env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, f"{code}\n{result.stdout}\n{result.stderr}"
+    assert result.returncode in statuses, f"{code}\n{result.stdout}\n{result.stderr}"
     return result.stdout
+
+
+def _check_table(page, note, stated, printed):
+    if os.environ.get("UPDATE"):
+        page.write_text(page.read_text().replace(stated, printed, 1))
+    else:
+        assert mismatches(stated, printed, note) == [], f"{page.name} should have:\n{printed}"
+
+
+def mismatches(stated, printed, note=""):
+    """The rows that differ by more than another processor's rounding would explain.
+
+    Where chaos or training amplifies it, the `note` says `within N%`, and verdicts may differ.
+    It names after `except` the rows that rounding decides altogether.
+    """
+    within = re.search(r"within (\d+)%", note)
+    share, exempt = int(within[1]) / 100 if within else 0.02, note.partition("except")[2].split()
+    (head, own), (other_head, others) = _parsed(stated), _parsed(printed)
+    if head != other_head or own.keys() != others.keys():
+        return ["the title, the columns or the methods"]
+    return [
+        names
+        for names in own
+        if not set(names) & set(exempt)
+        and not all(map(partial(_agree, share, not within), own[names], others[names]))
+    ]
+
+
+def _parsed(table):
+    """The title and header, and the cells that are set flush right by those that are not."""
+    title, _, header, rule, *lines = table.splitlines()
+    count = rule.count(":--")
+    cells = map(_cells, lines)
+    return (re.sub(r"\d+/\d+", "", title), header), {tuple(c[:count]): c[count:] for c in cells}
+
+
+def _agree(share, with_verdict, *cells):
+    if with_verdict and len({cell.partition(", ")[2] for cell in cells}) > 1:
+        return False
+    scores, failures = zip(*(cell.partition("[")[::2] for cell in cells), strict=True)
+    for parts, slack in ((scores, _ROUNDING), (failures, 2)):
+        # The ends of a range may be written as one number.
+        found = ([*map(float, re.findall(_NUMBER, part))] or [0] for part in parts)
+        for ends in zip(*((some[0], some[-1]) for some in found), strict=True):
+            if min(ends) * _ROUNDING < 0.1 and not math.isclose(
+                *ends, rel_tol=share, abs_tol=slack
+            ):
+                return False
+    return True
+
+
+def _cells(line):
+    return [cell.strip() for cell in line.split("|")[1:-1]]
 
 
 def rows(page, heading):
     """The cells of the first table under a heading, without its header."""
     section = page.read_text().split(f"# {heading}\n")[1]
     table = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0]
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+    return [_cells(line) for line in table.splitlines()[2:]]

@@ -9,7 +9,7 @@ import typer
 import harness
 from harness.cli import app
 from harness.protocol import schema
-from manual import PAGES, follow, rows
+from manual import PAGES, follow, mismatches, rows
 from support import ROOT
 
 DOCS = ROOT / "docs"
@@ -35,6 +35,25 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings}
+
+
+@pytest.mark.parametrize(
+    ("cell", "note", "differs"),
+    [
+        ("0.501 to 0.60× [11], better", "", False),
+        ("0.50 to 0.66× [10], better", "", True),
+        ("0.50 to 0.60×, better", "", True),
+        ("0.50 to 0.60× [10], worse", "", True),
+        ("0.55× [10], too few cases", "within 20%", False),
+        ("0.9× [10], better", "within 20%", True),
+        ("inf", "except mine", False),
+    ],
+)
+def test_a_table_that_its_command_no_longer_prints_is_noticed(cell, note, differs):
+    table = "**Scores**\n\n| method | 0% |\n| :-- | --: |\n| mine | {} |\n"
+    stated = table.format("0.50 to 0.60× [10], better")
+    assert mismatches(stated, table.format(cell), note) == [("mine",)] * differs
+    assert mismatches(stated, stated.replace("mine", "other"), note)
 
 
 def test_the_readme_links_every_page():

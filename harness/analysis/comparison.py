@@ -11,12 +11,13 @@ import pandas as pd
 import xarray as xr
 
 from harness.analysis import provenance
+from harness.analysis.budgets import at_budget, with_budgets
 from harness.analysis.contest import TOLERANCE, Contest
 from harness.analysis.entrants import Entrant, Stratum
 from harness.analysis.scores import Measure, Scores, pick
 from harness.analysis.significance import holm
 from harness.analysis.summary import ranks, records
-from harness.cube.storage import Cubes, open_cubes
+from harness.cube.storage import Cubes, open_cubes, recorded
 from harness.errors import InputError
 
 MOST_TOLERANCE = 4
@@ -26,7 +27,7 @@ COLUMNS = [
     *("score", "score_low", "score_high", "failures", "total"),
     *("reference_cube", "reference", "reference_score", "reference_failures", "paired"),
     *("difference", "low", "high", "win_rate", "skill", "ruined", "reference_ruined"),
-    *("unit", "units", "p", "p_adjusted", "verdict", "within_tolerance", "doubt"),
+    *("unit", "units", "p", "p_adjusted", "verdict", "within_tolerance", "doubt", "ratio"),
 ]
 COUNTS = ["rank", "reference_failures", "ruined", "reference_ruined", "units"]
 
@@ -43,24 +44,34 @@ def compare(
     problem: str | None = None,
     bootstrap: bool = False,
     tolerance: float = TOLERANCE,
+    controls: bool = False,
+    budget: int | None = None,
 ) -> pd.DataFrame:
     """Compare methods case by case, with failures as worst. Each training seed has a row.
 
     Rows whose `comparison` is "ranking" set each method against the leader of its track, against
-    `baseline`, or against every rival. Rows of "change" set a method in a later cube against
-    itself in the first. `difference`, from `low` to `high`, is the method's score less the
-    reference's. `verdict` rests on `p_adjusted`, which allows for every pair of methods in a
-    ranking, or for every change. `within_tolerance` says whether the method is shown to be no
-    more than `tolerance` worse, as a share, and `doubt` why not. `attrs["differences"]` lists
-    what differs between the cubes. `bootstrap` replaces the intervals, but not the verdicts, by
-    those of a two-level bootstrap.
+    `baseline`, against every rival, or against the `controls` that its protocol names. Rows of
+    "change" set a method in a later cube against itself in the first. `difference`, from `low` to
+    `high`, is the method's score less the reference's. `verdict` rests on `p_adjusted`, which
+    allows for every pair of methods in a ranking, every control, or every change.
+    `within_tolerance` says whether the method is shown to be no more than `tolerance` worse, as a
+    share, and `doubt` why not. `attrs["differences"]` lists what differs between the cubes.
+    `bootstrap` replaces the intervals, but not the verdicts, by those of a two-level bootstrap.
+    `budget` reads iterative methods there, in place of the budget that validation chose.
     """
     if not 0 <= tolerance <= MOST_TOLERANCE:
         raise InputError(
             f"the tolerance is {tolerance:g}. Give a share from 0 to {MOST_TOLERANCE}, "
             "such as 0.25 for 25%."
         )
-    opened = open_cubes(*cubes)
+    if controls and (baseline or all_pairs):
+        raise InputError("the controls take the place of a baseline or all pairs. Ask for one.")
+    opened = at_budget(open_cubes(*cubes), budget)
+    if controls and not control_pairs(opened):
+        raise InputError(
+            "no method here ran beside a control. Name one in its entry, as in "
+            "{name: mine, compare_with: persistence}, and run both."
+        )
     names = provenance.names(opened)
     measures = _measures(opened, names, metric, horizon, statistic)
     scores = [Scores.of(*pair) for pair in zip(opened, measures, strict=True)]
@@ -81,10 +92,13 @@ def compare(
         # Changes that are not asked for still count, so that a filter changes no verdict.
         is_wanted = split in wanted.splits and noise in wanted.noise
         changes.add_changes(place, strata, is_wanted)
-        is_merged = len(strata) > 1 and (has_newcomers or all_pairs or baseline)
+        is_merged = len(strata) > 1 and (has_newcomers or all_pairs or baseline or controls)
         if is_wanted and (len(opened) == 1 or is_merged):
             rankings.append(Family("ranking"))
-            rankings[-1].add_ranking(place, strata, baseline, all_pairs)
+            if controls:
+                rankings[-1].add_controls(place, strata, control_pairs(opened))
+            else:
+                rankings[-1].add_ranking(place, strata, baseline, all_pairs)
     # Failures are infinite, and ratios meet zeros.
     with np.errstate(all="ignore"):
         rows = [row for family in (changes, *rankings) for row in family.rows(bootstrap, tolerance)]
@@ -92,9 +106,15 @@ def compare(
         raise InputError(_nothing_shared(names, scores))
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COUNTS, "Int64"))
     table = table.astype(dict.fromkeys(["paired", "within_tolerance"], "boolean"))
-    table = table.assign(**measures[0].columns)
+    table = pd.concat(
+        with_budgets(table[table["cube"] == name], cube, problem)
+        for name, cube in zip(names, opened, strict=True)
+        if name in table["cube"].to_numpy()
+    )
+    table = table.sort_index().assign(**measures[0].columns)
     table.attrs["measure"] = dataclasses.asdict(measures[0])
     table.attrs["tolerance"] = tolerance
+    table.attrs["controls"] = controls
     table.attrs["suite"] = any(one.is_suite for one in scores)
     table.attrs["left_out"] = list(_left_out(scores))
     table.attrs["differences"] = [
@@ -103,6 +123,18 @@ def compare(
         for difference in provenance.differences(opened[0], cube)
     ]
     return table
+
+
+def control_pairs(cubes: Sequence[xr.DataTree]) -> list[tuple[str, str]]:
+    """Each label with each control that its entry names, where the cubes have both."""
+    labels = {label for cube in cubes for label in cube.dataset["label"].values.tolist()}
+    pairs = (
+        (entry["label"], control)
+        for cube in cubes
+        for entry in recorded(cube, "protocol").get("methods", [])
+        for control in entry.get("compare_with", ())
+    )
+    return [pair for pair in dict.fromkeys(pairs) if labels.issuperset(pair)]
 
 
 @dataclass
@@ -126,6 +158,18 @@ class Family:
                     self.enter(later.entrants[label], before)
                     if is_shown:
                         self.shown.append((place, later.entrants[label], before))
+
+    def add_controls(
+        self, place: dict[str, Any], strata: Sequence[Stratum], pairs: Sequence[tuple[str, str]]
+    ) -> None:
+        """These pairs were named before the run, so no others count as having been tried."""
+        standing = _standing(strata)
+        by_label = {one.label: one for one in standing}
+        for pair in pairs:
+            if by_label.keys() >= set(pair):
+                one, control = (by_label[label] for label in pair)
+                self.enter(one, control)
+                self.shown.append((place | {"rank": standing[one]}, one, control))
 
     def add_ranking(
         self,

@@ -131,6 +131,7 @@ class Contest:
 
     def rows(self, bootstrap: bool) -> Iterator[dict[str, Any]]:
         for seed, estimate in enumerate(self.estimates):
+            ratio = self._ratio(seed) if self.is_same_metric else np.nan
             row = self.one.described(seed, bootstrap) | {
                 "reference_cube": self.reference.stratum.cube,
                 "reference": self.reference.label,
@@ -140,7 +141,8 @@ class Contest:
                 "difference": estimate.value,
                 "low": estimate.low,
                 "high": estimate.high,
-                "skill": self._skill(seed) if self.is_same_metric else np.nan,
+                "ratio": ratio**self.one.measure.sign,
+                "skill": 1 - ratio,
                 "unit": self.one.stratum.units.name,
                 "units": len(self.one.stratum.units.sample(self.one.values(seed)).means()),
             }
@@ -201,8 +203,8 @@ class Contest:
         is_apart = abs(overall.centre) - overall.half_width > resolution
         return "inconclusive" if is_apart else "no clear difference"
 
-    def _skill(self, seed: int) -> float:
-        """The share of the reference's error that is removed; in a suite, its median."""
+    def _ratio(self, seed: int) -> np.float64:
+        """The share of the reference's error that remains; in a suite, its median."""
         measure = self.one.measure
         is_suite = self.is_paired and self.differences[seed].is_suite
         problems = self.one.stratum.problems if is_suite else [slice(None)]
@@ -211,7 +213,7 @@ class Contest:
             for side in (self.one, self.reference)
         )
         ratios = np.where((own >= 0) & (other >= 0), (own / other) ** measure.sign, np.nan)
-        return 1 - summarise(ratios, "median")
+        return np.float64(summarise(ratios, "median"))
 
 
 def _has_more(one: Differences, flags: Array, side: int, tests: int, glaring: Array) -> bool:

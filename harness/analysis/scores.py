@@ -19,13 +19,15 @@ STATISTICS = ("median", "mean")
 
 @dataclass(frozen=True)
 class Measure:
-    """`horizon` is None for a metric of the whole forecast."""
+    """`horizon` is None for a metric of the whole forecast, and `budget` unless asked for."""
 
     name: str
     horizon: int | None
     statistic: str
     direction: str
     worst: float
+    budget: int | None = None
+    budget_from: str = ""
 
     @classmethod
     def of(
@@ -45,7 +47,9 @@ class Measure:
         else:
             raise InputError(f"{name} scores the whole forecast. Leave the horizon out.")
         statistic = pick("statistic", statistic or attributes["statistic"], STATISTICS)
-        return cls(name, horizon, statistic, attributes["direction"], float(attributes["worst"]))
+        traits = attributes["direction"], float(attributes["worst"])
+        budget = cube.attrs.get("budget"), cube.attrs.get("budget_from", "")
+        return cls(name, horizon, statistic, *traits, *budget)
 
     @property
     def sign(self) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 
+from harness.analysis.budgets import at_budget, with_budgets
 from harness.analysis.scores import Measure, Scores
 from harness.cube.storage import CubeLike, open_cube
 from harness.results import Status, summarise
@@ -21,17 +22,19 @@ def show(
     noise: float | None = None,
     problem: str | None = None,
     by_problem: bool = False,
+    budget: int | None = None,
 ) -> pd.DataFrame:
     """The summary table: one row for each split, noise level, method and training seed.
 
     `score`, `q25` and `q75` count failures as worst, and `failures` counts them out of `total`.
     `score_of_successes` is the same statistic over the `scored` cases alone, and `worst_tenth`
     the mean of the worst tenth of those. `score` decides `rank`, within the track. In a suite,
-    ranks are taken within each problem and `mean_rank` decides.
+    ranks are taken within each problem and `mean_rank` decides. Iterative methods are at the
+    budget that validation chose, or at `budget`; `budget_from` says which.
     """
-    cube = open_cube(cube)
+    [cube] = at_budget([open_cube(cube)], budget)
     scores = Scores.of(cube, Measure.of(cube, metric, horizon, statistic))
-    return summary(scores.where(split, noise, problem), by_problem)
+    return with_budgets(summary(scores.where(split, noise, problem), by_problem), cube, problem)
 
 
 def summary(scores: Scores, by_problem: bool = False) -> pd.DataFrame:

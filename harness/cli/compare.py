@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from harness.cli.show import Format, FormatOption, Horizon, Metric, Noise, Problem, Split, Statistic
+from harness.cli.show import (
+    Budget,
+    Compact,
+    Format,
+    FormatOption,
+    Horizon,
+    Metric,
+    Noise,
+    Problem,
+    Split,
+    Statistic,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +36,9 @@ def command(
     all_pairs: Annotated[
         bool, Option("--all-pairs", help="List every pair of methods within a track.")
     ] = False,
+    controls: Annotated[
+        bool, Option("--controls", help="Set each method against those in its `compare_with`.")
+    ] = False,
     fail_on_regression: Annotated[
         bool,
         Option("--fail-on-regression", help="Exit 1 on a regression, 2 if it cannot be ruled out."),
@@ -39,6 +53,8 @@ def command(
     split: Split = None,
     noise: Noise = None,
     problem: Problem = None,
+    budget: Budget = None,
+    compact: Compact = False,
     bootstrap: Annotated[
         bool, Option("--bootstrap", help="Two-level bootstrap intervals, to match published ones.")
     ] = False,
@@ -60,8 +76,10 @@ def command(
         problem=problem,
         bootstrap=bootstrap,
         tolerance=tolerance,
+        controls=controls,
+        budget=budget,
     )
-    sheet = comparison_sheet(table, bootstrap)
+    sheet = comparison_sheet(table, bootstrap, compact)
     print(sheet.render(format), flush=True)
     if format in (Format.csv, Format.json):
         for cube, kind, change in table.attrs["differences"]:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from harness.cli.compare import Baseline
-from harness.cli.show import Horizon, Metric, Statistic
+from harness.cli.show import Budget, Horizon, Metric, Statistic
 
 
 def command(
@@ -24,6 +24,7 @@ def command(
     metric: Metric = None,
     horizon: Horizon = None,
     statistic: Statistic = None,
+    budget: Budget = None,
 ) -> None:
     """Write one HTML page with the answer, the figures and the provenance."""
     from harness.files import numbered
@@ -38,6 +39,7 @@ def command(
             metric=metric,
             horizon=horizon,
             statistic=statistic,
+            budget=budget,
         )
     for warning in caught:
         print(f"warning: {warning.message}", file=sys.stderr)

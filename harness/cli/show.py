@@ -2,7 +2,7 @@
 
 import enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -27,6 +27,11 @@ Statistic = Annotated[
 Split = Annotated[str | None, Option(metavar="NAME", help="Only this split.")]
 Noise = Annotated[float | None, Option(metavar="LEVEL", help="Only this noise, such as 0.05.")]
 Problem = Annotated[str | None, Option(metavar="NAME", help="Only this problem.")]
+Budget = Annotated[
+    int | None,
+    Option(metavar="N", help="Read iterative methods here. Default: validation's choice."),
+]
+Compact = Annotated[bool, Option("--compact", help="A row a method, and a column a noise level.")]
 
 
 def command(
@@ -38,25 +43,42 @@ def command(
     split: Split = None,
     noise: Noise = None,
     problem: Problem = None,
+    budget: Budget = None,
+    compact: Compact = False,
     by_problem: Annotated[bool, Option("--by-problem", help="A table for each problem.")] = False,
     equations: Annotated[
         bool, Option("--equations", help="Print the identified equations instead.")
     ] = False,
+    residuals: Annotated[
+        bool,
+        Option("--residuals", help="Count where a better fit is a worse forecast instead."),
+    ] = False,
 ) -> None:
     """Print a cube's scores, failures and ranks."""
-    from harness.analysis.equations import equations as identified
-    from harness.analysis.scores import Measure, Scores
-    from harness.analysis.summary import summary
-    from harness.cube.storage import open_cube
+    import harness
+    from harness.analysis.budgets import at_budget
+    from harness.analysis.scores import Measure
+    from harness.reporting.compact import parting_table
+    from harness.reporting.formats import Sheet
     from harness.reporting.summary_sheet import equation_sheet, summary_sheet
 
-    opened = open_cube(cube)
+    if budget is not None and (equations or residuals):
+        raise harness.InputError(
+            "--equations are kept at the chosen budget alone, and --residuals span two. "
+            "Leave --budget out."
+        )
+    [opened] = at_budget([harness.open_cube(cube)], budget)
+    chosen: dict[str, Any] = {"metric": metric, "horizon": horizon, "split": split}
+    chosen |= {"noise": noise, "problem": problem}
     if equations:
-        sheet = equation_sheet(opened, identified(opened, noise=noise, problem=problem))
+        sheet = equation_sheet(opened, harness.equations(opened, noise=noise, problem=problem))
+    elif residuals:
+        counts = harness.residuals(opened, **chosen)
+        sheet = Sheet(counts, [parting_table(counts)])
     else:
+        summary = harness.show(opened, statistic=statistic, by_problem=by_problem, **chosen)
         measure = Measure.of(opened, metric, horizon, statistic)
-        scores = Scores.of(opened, measure).where(split, noise, problem)
-        sheet = summary_sheet(opened, measure, summary(scores, by_problem))
+        sheet = summary_sheet(opened, measure, summary, compact)
     print(sheet.render(format))
 
 

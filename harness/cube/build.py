@@ -83,9 +83,7 @@ def _variables(study: Study, curves: bool = False) -> Iterator[tuple[str, dict[s
 
 
 def _sweep(layout: Layout) -> xr.Dataset:
-    entries = layout.study.entries
-    budgets = sorted({b for entry in entries for b in entry.budgets if b is not None})
-    if not budgets:
+    if not (budgets := layout.budgets):
         return xr.Dataset()
     filled = (
         ((*layout.index(label, cell), budgets.index(budget)), scores)

@@ -27,6 +27,7 @@ class Layout:
                 self.cases[problem] = slice(total, total + count)
                 total += count
         seeds = max(entry.seeds for entry in study.entries)
+        self.budgets = sorted({b for e in study.entries for b in e.budgets if b is not None})
         self.shape = (len(results), seeds, len(study.protocol.noise), total)
 
     def index(self, label: int, cell: Cell) -> Index:

@@ -26,6 +26,9 @@ def groups(layout: Layout) -> dict[str, xr.Dataset]:
         result[f"{path}/equations"] = _equations(layout, problem, found[problem])
         if position < PROBLEMS_WITH_EXAMPLES:
             result[f"{path}/examples"] = _examples(layout, problem, found[problem])
+    first = result["problems/0/examples"]
+    if first and layout.budgets:
+        result["problems/0/examples"] = first.assign(forecast_by_budget=_by_budget(layout, first))
     return result
 
 
@@ -90,3 +93,20 @@ def _examples(layout: Layout, problem: Manifest, found: Found) -> xr.Dataset:
         coordinates,
         {"problem": problem.name, "grid_shape": str(list(thinning.shape))},
     )
+
+
+def _by_budget(layout: Layout, examples: xr.Dataset) -> xr.DataArray:
+    """The first problem's example forecasts, from each label whose budget was swept."""
+    swept = [result for result in layout.results if result.entry.budgets != (None,)]
+    _, levels, *sizes = examples["forecast"].shape
+    forecast = np.full((len(swept), len(layout.budgets), levels, *sizes), np.nan, np.float32)
+    first = next(iter(layout.cases))
+    for label, result in enumerate(swept):
+        for ((_, budget), cell), scores in result.test.items():
+            if cell.problem is first and cell.seed == 0 and budget is not None:
+                at = (label, layout.budgets.index(budget), layout.index(label, cell)[2])
+                for slot, case in enumerate(examples["example"].values.tolist()):
+                    if case in scores.details.examples:
+                        forecast[(*at, slot)] = scores.details.examples[case].forecast
+    coordinates = {"swept_label": [one.entry.label for one in swept], "budget": layout.budgets}
+    return xr.DataArray(forecast, coordinates, (*coordinates, *examples["forecast"].dims[1:]))

@@ -9,6 +9,7 @@ from harness.analysis.frames import grouped, rows_of
 from harness.analysis.provenance import listed
 from harness.analysis.regression_gate import REGRESSIONS
 from harness.cube.storage import table
+from harness.reporting.compact import spread
 from harness.reporting.formats import Table, number, percent
 from harness.reporting.places import noise_name, noise_title
 from harness.reporting.traces import traces
@@ -55,7 +56,9 @@ def leader_sentences(ranking: pd.DataFrame) -> Iterator[str]:
         if (split, noise) != (first, max(key[1] for key, _, _ in contests if key[0] == first)):
             continue
         label = leader["label"].iloc[0]
-        score = f"{leader['statistic'].iloc[0]} {leader['metric'].iloc[0]} {_score(leader)}"
+        score = (
+            f"{leader['statistic'].iloc[0]} {leader['metric'].iloc[0]} {spread(leader['score'])}"
+        )
         within = f" in the {track} track" if ranking["track"].nunique() > 1 else ""
         if rivals.empty:
             yield f"{label} is alone{within}, with {score}."
@@ -89,7 +92,7 @@ def leader_tables(ranking: pd.DataFrame) -> Iterator[Table]:
             noise_name(ranking["noise_on"].iloc[0]): percent(noise),
             "track": track if ranking["track"].nunique() > 1 else "",
             "first": leader["label"].iloc[0],
-            leader["statistic"].iloc[0]: _score(leader),
+            leader["statistic"].iloc[0]: spread(leader["score"]),
             "clearly ahead of": f"{len(rivals) - len(_not_beaten(rivals))} of {len(rivals)}",
             "not clearly ahead of": listed(_not_beaten(rivals)),
         }
@@ -103,7 +106,7 @@ def leader_tables(ranking: pd.DataFrame) -> Iterator[Table]:
 
 def budget_tables(view: View) -> Iterator[Table]:
     """What each iterative method gains from its smallest budget to the one that was chosen."""
-    if len(view.budgets) < 2:
+    if len(view.budgets) < 2 or view.measure.budget is not None:
         return
     choices = table(view.cube, "choices").dropna(subset="budget")
     by_run = dict(grouped(choices[choices["noise"] == view.hardest[1]], "label", "seed"))
@@ -143,8 +146,3 @@ def _not_beaten(rivals: pd.DataFrame) -> list[str]:
         f"{row.label} ({row.verdict})" if row.verdict.startswith("too few") else row.label
         for row in rows_of(rivals[rivals["verdict"] != "worse"])
     ]
-
-
-def _score(leader: pd.DataFrame) -> str:
-    """One number, or the range over training seeds."""
-    return " to ".join(dict.fromkeys(map(number, (leader["score"].min(), leader["score"].max()))))

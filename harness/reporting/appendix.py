@@ -12,13 +12,10 @@ from harness.analysis.residuals import partings
 from harness.analysis.scores import metrics
 from harness.analysis.summary import summary
 from harness.cube.storage import recorded, table
+from harness.reporting.compact import parting_table
 from harness.reporting.formats import Table, number, percent
-from harness.reporting.summary_sheet import (
-    described,
-    equation_sheet,
-    summary_notes,
-    summary_tables,
-)
+from harness.reporting.places import described
+from harness.reporting.summary_sheet import equation_sheet, summary_notes, summary_tables
 from harness.reporting.view import View
 
 MOST_ROWS = 500
@@ -132,20 +129,8 @@ def _errors(view: View) -> Iterator[Table]:
 
 def _partings(view: View) -> Iterator[Table]:
     for name in metrics(view.cube, "residual"):
-        counts = partings(view.cube, name, view.measure)
-        lines = [
-            {"method": label, "seed": str(seed), "budgets": f"{start} to {end}"}
-            | {percent(noise): _parted(rows[rows["noise"] == noise]) for noise in view.scores.noise}
-            | {"all": _parted(rows)}
-            for (label, seed, start, end), rows in grouped(counts, "label", "seed", "start", "end")
-        ]
-        title = f"{name} fell while {view.measure.name} worsened, by {view.noise_name}"
-        title += f": {_parted(counts)} in all"
-        yield from _listing(title, lines, ("method",))
-
-
-def _parted(counts: pd.DataFrame) -> str:
-    return f"{counts['parted'].sum()}/{counts['pairs'].sum()}"
+        if len(counts := partings(view.cube, name, view.measure)):
+            yield parting_table(counts)
 
 
 def _provenance(view: View) -> Iterator[Fold]:

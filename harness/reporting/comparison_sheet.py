@@ -10,20 +10,24 @@ from harness.analysis.differences import RUIN_FACTOR
 from harness.analysis.frames import grouped, rows_of
 from harness.analysis.provenance import listed
 from harness.analysis.scores import Measure
+from harness.reporting.budget_notes import budget_notes
+from harness.reporting.compact import verdict_tables
 from harness.reporting.formats import Sheet, Table, applicable, interval, number
-from harness.reporting.places import place
-from harness.reporting.summary_sheet import described
+from harness.reporting.places import described, place
 
 WORDS = ("track", "method", "against", "verdict")
 OPTIONAL = ("p", "before", "skill", "wins", "median", "mean")
 PLACE = ("split", "noise", "noise_on")
 
 
-def comparison_sheet(table: pd.DataFrame, bootstrap: bool = False) -> Sheet:
+def comparison_sheet(table: pd.DataFrame, bootstrap: bool = False, compact: bool = False) -> Sheet:
     measure = Measure(**table.attrs["measure"])
+    notes = budget_notes(measure, table)
+    if compact and (tables := list(verdict_tables(table, measure))):
+        return Sheet(table, [*difference_parts(table), *tables, *notes])
     parts = [f"Comparing {described(measure)}", *difference_parts(table)]
     parts += [*change_parts(table, bootstrap), *ranking_tables(table, bootstrap)]
-    return Sheet(table, [*parts, method_note(table, measure, bootstrap)])
+    return Sheet(table, [*parts, *notes, method_note(table, measure, bootstrap)])
 
 
 def difference_parts(table: pd.DataFrame) -> Iterator[str | Table]:
@@ -70,6 +74,7 @@ def ranking_tables(table: pd.DataFrame, bootstrap: bool = False) -> Iterator[Tab
 
 def method_note(table: pd.DataFrame, measure: Measure, bootstrap: bool = False) -> str:
     ratio = "reference / method" if measure.direction == "higher" else "method / reference"
+    pairs = "every control" if table.attrs["controls"] else "every pair of methods"
     notes = {
         f"A difference is the {measure.statistic}, over cases, of the method's score less the "
         "reference's, with failures as worst.": True,
@@ -78,7 +83,7 @@ def method_note(table: pd.DataFrame, measure: Measure, bootstrap: bool = False) 
         f"Wins count ties as half. Skill is 1 - {ratio}.": True,
         f"A case is ruined if it fails or is over {RUIN_FACTOR} times worse than usual, where the "
         "other side is not; the counts are the method's and the reference's.": _has_ruins(table),
-        "Intervals hold one at a time; verdicts and p allow for every pair of methods, or every "
+        f"Intervals hold one at a time; verdicts and p allow for {pairs}, or every "
         "change (Holm, 5%).": True,
         "A verdict must hold for most training seeds, and beyond their spread.": table[
             "seed"
@@ -104,7 +109,9 @@ def _units(rows: pd.DataFrame) -> str:
 
 
 def _has_many_references(rows: pd.DataFrame) -> bool:
-    return any(some["reference"].nunique() > 1 for _, some in grouped(rows, "track"))
+    """Whether a row needs to name its own. Beside controls, no row is the leader or baseline."""
+    is_varied = any(some["reference"].nunique() > 1 for _, some in grouped(rows, "track"))
+    return is_varied or bool(rows["reference"].notna().all())
 
 
 def _table(title: str, rows: pd.DataFrame, bootstrap: bool) -> Table:

@@ -12,11 +12,13 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from harness.analysis import provenance
+from harness.analysis.budgets import at_budget
 from harness.analysis.comparison import compare
 from harness.analysis.scores import Measure
 from harness.cube.storage import Cubes, open_cubes
 from harness.reporting import (
     plot_budgets,
+    plot_cases,
     plot_equations,
     plot_examples,
     plot_ranking,
@@ -45,7 +47,7 @@ SECTIONS: dict[str, list[Callable[[View], Iterator[Plate]]]] = {
         plot_readouts.parameters,
         plot_equations.coefficients,
     ],
-    "Examples": [plot_examples.examples],
+    "Examples": [plot_examples.examples, plot_cases.by_budget, plot_cases.twins],
 }
 
 
@@ -54,9 +56,10 @@ def figures(
     metric: str | None = None,
     horizon: int | None = None,
     statistic: str | None = None,
+    budget: int | None = None,
 ) -> dict[str, Figure]:
     """The report's figures by name. With several cubes, a cube's own begin with its number."""
-    opened = open_cubes(*cubes)
+    opened = at_budget(open_cubes(*cubes), budget)
     comparison = compare(*opened, metric=metric, horizon=horizon, statistic=statistic)
     with drawing():
         found = plates(views(opened, comparison), standings(opened, comparison))

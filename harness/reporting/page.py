@@ -12,14 +12,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from harness.analysis import provenance
-from harness.analysis.comparison import compare
+from harness.analysis.budgets import at_budget
+from harness.analysis.comparison import compare, control_pairs
 from harness.cube.storage import Cubes, open_cubes, recorded
 from harness.errors import InputError
 from harness.files import check_writable, replacing
 from harness.reporting import answer, comparison_sheet, summary_sheet
 from harness.reporting.appendix import Fold, folds
+from harness.reporting.budget_notes import budget_notes
+from harness.reporting.compact import verdict_tables
 from harness.reporting.figures import MISSING_GLYPH, SECTIONS, drawing, plates, standings, views
 from harness.reporting.formats import Table, printable
+from harness.reporting.places import described
 from harness.reporting.style import Plate
 from harness.reporting.view import View
 
@@ -35,9 +39,10 @@ def report(
     metric: str | None = None,
     horizon: int | None = None,
     statistic: str | None = None,
+    budget: int | None = None,
 ) -> Path:
     """Write the report of one cube or a list of them, and each figure into the folder `figures`."""
-    opened, output = open_cubes(cubes), Path(output)
+    opened, output = at_budget(open_cubes(cubes), budget), Path(output)
     chosen: dict[str, Any] = {"metric": metric, "horizon": horizon, "statistic": statistic}
     comparison = compare(*opened, **chosen)
     ranking = standings(opened, comparison)
@@ -50,6 +55,11 @@ def report(
     sections: dict[str, list[Any]] = defaultdict(
         list, {"Answer": _answer(seen, comparison, ranking)}
     )
+    if control_pairs(opened):
+        controlled = compare(*opened, controls=True, **chosen)
+        sections["Controls"] += verdict_tables(
+            controlled[controlled["comparison"] == "ranking"], seen[0].measure
+        )
     with drawing(), warnings.catch_warnings(record=True) as caught:
         for section, plate in plates(seen, ranking):
             sections[section].append(_picture(plate))
@@ -74,6 +84,7 @@ def _answer(seen: list[View], comparison: pd.DataFrame, ranking: pd.DataFrame) -
     parts: list[Any] = [*answer.change_sentences(comparison), *answer.leader_sentences(ranking)]
     parts = parts or ["No method has a score to rank. The reasons are under Failures."]
     parts += answer.unranked_sentences(ranking)
+    parts += budget_notes(seen[0].measure, ranking)
     parts += summary_sheet.censoring_notes(seen[-1].cube, seen[-1].measure)
     parts += [gates for view in seen for gates in summary_sheet.gate_tables(view.cube)]
     return [*parts, *answer.leader_tables(ranking), *answer.budget_tables(seen[-1])]
@@ -157,11 +168,11 @@ def _html(seen: list[View], sections: dict[str, list[Any]]) -> str:
     )
     environment.tests |= {"table": lambda part: isinstance(part, Table)}
     environment.tests |= {"fold": lambda part: isinstance(part, Fold)}
-    order = ["Answer", "Changes", "Ranking", *SECTIONS, "Provenance"]
+    order = ["Answer", "Changes", "Controls", "Ranking", *SECTIONS, "Provenance"]
     return environment.get_template("page.html.jinja").render(
         title=provenance.listed(list(dict.fromkeys(view.cube.attrs["name"] for view in seen))),
         question=recorded(seen[0].cube, "protocol").get("description"),
-        measure=summary_sheet.described(seen[0].measure),
+        measure=described(seen[0].measure),
         sections={name: sections[name] for name in order if sections[name]},
         printable=printable,
     )

@@ -1,6 +1,14 @@
-"""The words for a split and a noise level. They always say where the noise fell."""
+"""The words for a measure, a split and a noise level. They always say where the noise fell."""
 
+from harness.analysis.scores import Measure
 from harness.reporting.formats import percent
+
+
+def described(measure: Measure) -> str:
+    better = "" if measure.direction == "none" else f" ({measure.direction} is better)"
+    if measure.budget is None:
+        return f"{measure}{better}"
+    return f"{measure}{better} at budget {measure.budget} ({measure.budget_from})"
 
 
 def noise_name(noise_on: str) -> str:

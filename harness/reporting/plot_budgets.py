@@ -1,6 +1,7 @@
 """What more iterations buy: figures from the budget sweep."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from harness.analysis.comparison import control_pairs
 from harness.analysis.frames import grouped
 from harness.analysis.scores import Measure, Scores, metrics
 from harness.cube.storage import table
 from harness.reporting import style
+from harness.reporting.formats import number
 from harness.reporting.style import Plate, plain
-from harness.reporting.traces import Reading, Trace, mark_keys, trace_grid, traces
+from harness.reporting.traces import Reading, Trace, all_values, mark_keys, trace_grid, traces
 from harness.reporting.view import View
+from harness.values import Array
 
 BUDGET = "budget (iterations)"
+NEAR = 100
 CHOSEN: dict[str, Any] = {
     "marker": "*",
     "markersize": 8.5,
@@ -34,10 +39,11 @@ HINDSIGHT: dict[str, Any] = {
 def against_budget(view: View) -> Iterator[Plate]:
     if len(view.budgets) < 2 or not traces(sweep := view.sweep()):
         return
+    use = ", which every other figure and table uses" if view.measure.budget is None else ""
     caption = (
-        "Test scores with failures as worst. A star is the budget that validation chose, "
-        "which every other figure and table uses. A ring is the best budget in hindsight: it was "
-        f"found on the test cases and is not a result.{view.seed_note}"
+        f"Test scores with failures as worst. A star is the budget that validation chose{use}. "
+        "A ring is the best budget in hindsight: it was found on the test cases and is not a "
+        f"result. A level line is a method that was not swept.{view.seed_note}"
     )
     panels = [(view.place(*where), where, sweep) for where in view.places]
     yield Plate(
@@ -63,13 +69,55 @@ def _scores(
     name: str,
 ) -> Figure:
     choices = table(view.cube, "choices").dropna(subset="budget")
-    found = [(title, traces([one.where(*at) for one in sweep])) for title, at, sweep in contents]
-    figure, panels, keys = trace_grid(view.palette, found, view.budgets, columns)
-    for panel, (_, lines), (_, (_, noise), _) in zip(panels, found, contents, strict=True):
+    direct = _direct_references(view, set(choices["label"]))
+    found = [
+        (title, traces([one.where(*at) for one in sweep]), _levels(view, sweep[0], at, direct))
+        for title, at, sweep in contents
+    ]
+    figure, panels, keys = trace_grid(
+        view.palette,
+        [(title, lines + levels) for title, lines, levels in found],
+        view.budgets,
+        columns,
+        span=partial(_near_the_swept, direct),
+    )
+    for panel, (_, lines, levels), (_, (_, noise), _) in zip(panels, found, contents, strict=True):
         _mark_choices(panel, view, lines, choices[choices["noise"] == noise])
+        _name_distant(panel, view, levels)
     keys += [style.key("chosen on validation", color="white", **CHOSEN)]
     keys += [style.key("best in hindsight", **HINDSIGHT)]
     return style.finish(figure, BUDGET, name, keys)
+
+
+def _direct_references(view: View, swept: set[str]) -> list[str]:
+    """The swept methods' controls that take no budget, or else the best such method."""
+    direct = [label for label in view.order if label not in swept]
+    controls = {control for label, control in control_pairs([view.cube]) if label in swept}
+    return [label for label in direct if label in controls] or direct[:1]
+
+
+def _levels(view: View, like: Scores, at: tuple[str, float], labels: list[str]) -> list[Trace]:
+    scores = Scores.of(view.cube, like.measure).where(*at)
+    return [one for one in traces([scores] * len(view.budgets)) if one.label in labels]
+
+
+def _near_the_swept(direct: list[str], lines: Sequence[Trace]) -> Array:
+    """A direct solve can reach rounding error, which would flatten all the rest."""
+    swept = all_values([one for one in lines if one.label not in direct])
+    values = all_values(lines)
+    return np.r_[swept, values[values >= swept[swept > 0].min(initial=np.inf) / NEAR]]
+
+
+def _name_distant(panel: Axes, view: View, levels: Sequence[Trace]) -> None:
+    """The score of a level line that runs along the lower edge."""
+    low = panel.get_ylim()[0]
+    below = [one for one in levels if one.y[0] < low and one.seed == 0]
+    for row, one in enumerate(below):
+        look: dict[str, Any] = {"color": view.palette.colour(one.label), "size": 6.5}
+        look["annotation_clip"] = False
+        panel.annotate(
+            number(one.y[0], 2), (0, low), (0, 4 + 8 * row), textcoords="offset points", **look
+        )
 
 
 def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.DataFrame) -> None:

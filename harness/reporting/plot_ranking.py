@@ -13,9 +13,8 @@ from harness.analysis.scores import Measure
 from harness.analysis.summary import summary
 from harness.reporting import style
 from harness.reporting.formats import applicable
-from harness.reporting.places import noise_title
+from harness.reporting.places import described, noise_title
 from harness.reporting.style import Palette, Plate
-from harness.reporting.summary_sheet import described
 from harness.reporting.view import View, main_first, runs
 from harness.results import Status
 

@@ -9,8 +9,8 @@ from harness.analysis.scores import Scores, censored, metrics
 from harness.cube.storage import table
 from harness.reporting import style
 from harness.reporting.formats import percent
+from harness.reporting.places import described
 from harness.reporting.style import Plate
-from harness.reporting.summary_sheet import described
 from harness.reporting.traces import Trace, all_values, draw, mark_keys, trace_grid, traces
 from harness.reporting.view import View, runs
 from harness.values import Array

@@ -9,19 +9,21 @@ from harness.analysis.frames import grouped, rows_of
 from harness.analysis.provenance import listed
 from harness.analysis.scores import Measure, censored, metrics, noise_on
 from harness.cube.storage import table
+from harness.reporting.budget_notes import budget_notes, budget_text
+from harness.reporting.compact import score_tables
 from harness.reporting.formats import Sheet, Table, applicable, interval, number, percent
-from harness.reporting.places import noise_name, place
+from harness.reporting.places import described, noise_name, place
 
 
-def summary_sheet(cube: xr.DataTree, measure: Measure, summary: pd.DataFrame) -> Sheet:
+def summary_sheet(
+    cube: xr.DataTree, measure: Measure, summary: pd.DataFrame, compact: bool = False
+) -> Sheet:
+    notes = [*budget_notes(measure, summary), *censoring_notes(cube, measure)]
+    if compact:
+        return Sheet(summary, [*score_tables(summary, measure), *notes, *gate_tables(cube)])
     heading = f"{cube.attrs['name']}: {described(measure)}"
-    notes = [*summary_notes(summary), *censoring_notes(cube, measure)]
+    notes = [*summary_notes(summary), *notes]
     return Sheet(summary, [heading, *summary_tables(summary), *notes, *gate_tables(cube)])
-
-
-def described(measure: Measure) -> str:
-    better = "" if measure.direction == "none" else f" ({measure.direction} is better)"
-    return f"{measure}{better}"
 
 
 def summary_tables(summary: pd.DataFrame) -> list[Table]:
@@ -33,7 +35,7 @@ def summary_tables(summary: pd.DataFrame) -> list[Table]:
             ", ".join([*problem, place(split, noise, where)]),
             [_row(row, has_tracks, row.label in seeded) for row in rows_of(rows)],
             words=("track", "method"),
-            optional=("first", "of successes", "quartiles"),
+            optional=("first", "of successes", "quartiles", "budget"),
             section="track",
         )
         for (*problem, split, noise, where), rows in grouped(summary, *cell)
@@ -50,6 +52,7 @@ def _row(row: Any, has_tracks: bool, has_seeds: bool) -> dict[str, str]:
         "rank": str(row.rank) if is_ranked else "",
         "method": row.label,
         "seed": str(row.seed) if has_seeds else "",
+        "budget": budget_text(row.least_budget, row.budget),
         row.statistic: number(row.score),
         "quartiles": interval(row.q25, row.q75),
         "worst tenth": number(row.worst_tenth) if row.direction != "none" else "",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from harness.analysis.budgets import swept, with_budgets
 from harness.analysis.scores import Measure, Scores
 from harness.analysis.summary import summary
 from harness.cube.storage import table
@@ -40,7 +41,7 @@ class View:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return summary(self.scores)
+        return with_budgets(summary(self.scores), self.cube, None)
 
     @cached_property
     def splits(self) -> list[str]:
@@ -73,8 +74,7 @@ class View:
 
     @cached_property
     def budgets(self) -> list[int]:
-        sweep = self.cube.children.get("sweep")
-        return sweep.dataset["budget"].values.tolist() if sweep else []
+        return swept(self.cube)
 
     @cached_property
     def time_unit(self) -> str:

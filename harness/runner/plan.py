@@ -131,6 +131,12 @@ class LabelPlan:
             winner = selection.best(entry.selector, standings) if standings else 0
             result.choices[cell] = candidates[winner]
 
+    def _keeps_details(self, trial: Trial) -> bool:
+        """Those of the choice and, for its examples, of every budget in the first problem."""
+        cell = trial.cell
+        is_example = cell.seed == 0 and cell.problem is self.test_cells[0].problem
+        return is_example or self.result.choices[cell] == trial.candidate
+
     def _salvaged(self, task: Task, ended: Fitted | Fault) -> Fitted | Fault:
         """A fit that reached the time limit stands, if it had a checkpoint by then."""
         if isinstance(ended, Fitted):
@@ -157,8 +163,8 @@ class LabelPlan:
                 outcomes[trial] = Fault(fitted.status, f"in fit: {fitted.message}")
                 continue
             fit = (fits[arm, cell], fitted) if fitted else None
-            is_chosen = stage == "test" and result.choices[cell] == trial.candidate
-            tasks[trial] = self.maker.evaluate(stage, entry, arm, budget, cell, fit, is_chosen)
+            is_kept = stage == "test" and self._keeps_details(trial)
+            tasks[trial] = self.maker.evaluate(stage, entry, arm, budget, cell, fit, is_kept)
         outcomes |= zip(tasks, (yield list(tasks.values())), strict=True)
         return {
             trial: Evaluation.all_failed(trial.cell.problem.sizes[stage], outcome)

@@ -1,0 +1,103 @@
+"""Tables with one row a method and one column a noise level, as a paper prints them."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+
+import pandas as pd
+
+from harness.analysis.frames import grouped
+from harness.analysis.scores import Measure
+from harness.reporting.formats import Table, applicable, number, percent
+from harness.reporting.places import described, noise_name
+
+Cell = Callable[[pd.DataFrame], str]
+
+
+def score_tables(summary: pd.DataFrame, measure: Measure) -> Iterator[Table]:
+    is_suite = "mean_rank" in summary
+
+    def cell(rows: pd.DataFrame) -> str:
+        if rows["unavailable"].all():
+            return "unavailable"
+        undefined = rows["total"] - rows["failures"] - rows["scored"]
+        score = spread(rows["mean_rank" if is_suite else "score"])
+        return score + _counts(rows["failures"], "[{}]") + _counts(undefined.clip(0), "({})")
+
+    keys = [name for name in ("problem", "split") if name in summary]
+    for place, rows in grouped(summary, *keys):
+        is_undefined = (rows["total"] > rows["failures"] + rows["scored"]) & ~rows["unavailable"]
+        title = f"{', '.join(place)}: {'mean rank by ' * is_suite}{described(measure)}"
+        key = _key(rows) + " Parentheses count cases without a score." * bool(is_undefined.any())
+        heads = {"track": "track"} if rows["track"].nunique() > 1 else {}
+        yield _by_noise(title + key, rows, heads | {"label": "method"}, cell)
+
+
+def verdict_tables(comparison: pd.DataFrame, measure: Measure) -> Iterator[Table]:
+    def cell(rows: pd.DataFrame) -> str:
+        verdict = rows["verdict"].iloc[0] + ("" if rows["paired"].all() else ", unpaired")
+        ratio = "" if rows["ratio"].isna().all() else f"{spread(rows['ratio'])}×"
+        counts = "" if verdict == "not scored" else _counts(rows["failures"], "[{}]")
+        return f"{ratio}{counts}, {verdict}".lstrip(", ")
+
+    compared = comparison.dropna(subset="reference")
+    is_change = compared["comparison"] == "change"
+    runs = (compared["cube"] + " against " + compared["reference_cube"] + ", ").where(is_change, "")
+    for (run, split), rows in grouped(compared.assign(runs=runs), "runs", "split"):
+        title = f"{run}{split}: the ratio of {described(measure)}"
+        heads = {"label": "method"} | ({} if run else {"reference": "against"})
+        yield _by_noise(title + _key(rows), rows, heads, cell)
+
+
+def parting_table(counts: pd.DataFrame) -> Table:
+    """From `harness.residuals`. The splits are pooled."""
+
+    def parted(rows: pd.DataFrame) -> str:
+        return f"{rows['parted'].sum()}/{rows['pairs'].sum()}"
+
+    lines, first = [], counts.iloc[0]
+    for (label, start, end), rows in grouped(counts, "label", "start", "end"):
+        seeds = rows.groupby("seed")[["parted", "pairs", "total"]].sum()
+        lines.append(
+            {"method": label, "budgets": f"{start} to {end}"}
+            | {percent(noise): parted(some) for (noise,), some in grouped(rows, "noise")}
+            | {"all": parted(rows), "seeds": str(len(seeds))}
+            | {"with no pair": str((seeds["pairs"] == 0).sum())}
+            | {"where most part": str((2 * seeds["parted"] > seeds["total"]).sum())}
+        )
+    title = (
+        f"Cases whose {first['residual']} fell while {first['metric']} worsened, of those scored "
+        f"at both budgets, by {noise_name(first['noise_on'])}: {parted(counts)} in all"
+    )
+    return Table(title, lines, words=("method",))
+
+
+def spread(values: Iterable[float], write: Callable[[float], str] = number) -> str:
+    """One number, or the range over training seeds."""
+    defined = [value for value in values if not math.isnan(value)] or [math.nan]
+    return " to ".join(dict.fromkeys([write(min(defined)), write(max(defined))]))
+
+
+def _counts(counts: pd.Series, brackets: str) -> str:
+    return f" {brackets.format(spread(counts, str))}" if counts.any() else ""
+
+
+def _key(rows: pd.DataFrame) -> str:
+    ran = rows[rows["score"].notna()]
+    sentences = {
+        f", by {noise_name(rows['noise_on'].iloc[0])}.": True,
+        "Ranges span seeds.": rows["seed"].any(),
+        f"Brackets count failures, of {spread(ran['total'], str)}.": ran["failures"].any(),
+    }
+    return applicable(sentences)
+
+
+def _by_noise(title: str, rows: pd.DataFrame, heads: dict[str, str], cell: Cell) -> Table:
+    """Methods stand in their order at the highest noise level."""
+    levels = sorted(rows["noise"].unique())
+    rows = rows.sort_values("noise", ascending=False, kind="stable")
+    lines = []
+    for names, own in grouped(rows, *heads):
+        cells = {noise: cell(some) for (noise,), some in grouped(own, "noise")}
+        line = dict(zip(heads.values(), names, strict=True))
+        lines.append(line | {percent(noise): cells.get(noise, "") for noise in levels})
+    return Table(title, lines, words=tuple(heads.values()), section="track")
