@@ -28,3 +28,9 @@ def reference_data():
     if not folder:
         pytest.skip("HARNESS_REFERENCE_DATA does not name the folder of third-party files")
     return Path(folder)
+
+
+@pytest.fixture
+def on_path(monkeypatch):
+    """Let a shell find the command `harness`."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

@@ -1,7 +1,4 @@
-import os
 import re
-import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -22,8 +19,7 @@ def names_in(cells):
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.stem)
-def test_the_examples_run(page, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+def test_the_examples_run(page, on_path):
     follow(page)
 
 

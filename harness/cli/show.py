@@ -53,6 +53,9 @@ def command(
         bool,
         Option("--residuals", help="Count where a better fit is a worse forecast instead."),
     ] = False,
+    validation: Annotated[
+        bool, Option("--validation", help="Print each candidate's validation score instead.")
+    ] = False,
 ) -> None:
     """Print a cube's scores, failures and ranks."""
     import harness
@@ -60,18 +63,20 @@ def command(
     from harness.analysis.scores import Measure
     from harness.reporting.compact import parting_table
     from harness.reporting.formats import Sheet
-    from harness.reporting.summary_sheet import equation_sheet, summary_sheet
+    from harness.reporting.summary_sheet import equation_sheet, summary_sheet, validation_sheet
 
-    if budget is not None and (equations or residuals):
+    if sum([budget is not None, equations, residuals, validation]) > 1:
         raise harness.InputError(
-            "--equations are kept at the chosen budget alone, and --residuals span two. "
-            "Leave --budget out."
+            "--budget, --equations, --residuals and --validation each ask for another table. "
+            "Give one of them."
         )
     [opened] = at_budget([harness.open_cube(cube)], budget)
     chosen: dict[str, Any] = {"metric": metric, "horizon": horizon, "split": split}
     chosen |= {"noise": noise, "problem": problem}
     if equations:
         sheet = equation_sheet(opened, harness.equations(opened, noise=noise, problem=problem))
+    elif validation:
+        sheet = validation_sheet(opened, noise, problem)
     elif residuals:
         counts = harness.residuals(opened, **chosen)
         sheet = Sheet(counts, [parting_table(counts)])

@@ -12,7 +12,7 @@ from harness.analysis.residuals import partings
 from harness.analysis.scores import metrics
 from harness.analysis.summary import summary
 from harness.cube.storage import recorded, table
-from harness.reporting.compact import parting_table
+from harness.reporting.compact import options_text, parting_table
 from harness.reporting.formats import Table, number, percent
 from harness.reporting.places import described
 from harness.reporting.summary_sheet import equation_sheet, summary_notes, summary_tables
@@ -109,7 +109,7 @@ def _choices(view: View) -> Iterator[Table]:
             "seed": str(row.seed),
             "budget": "" if pd.isna(row.budget) else f"{row.budget:.0f}",
             "checkpoint": "" if pd.isna(row.checkpoint) else f"{row.checkpoint:.0f}",
-            "options": ", ".join(f"{k} = {v}" for k, v in json.loads(row.selected).items()),
+            "options": options_text(json.loads(row.selected)),
         }
         for row in rows_of(choices)
     ]

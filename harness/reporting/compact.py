@@ -1,11 +1,14 @@
 """Tables with one row a method and one column a noise level, as a paper prints them."""
 
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from harness.analysis.frames import grouped
+from harness.analysis.frames import grouped, rows_of
 from harness.analysis.scores import Measure
 from harness.reporting.formats import Table, applicable, number, percent
 from harness.reporting.places import described, noise_name
@@ -19,13 +22,15 @@ def score_tables(summary: pd.DataFrame, measure: Measure) -> Iterator[Table]:
     def cell(rows: pd.DataFrame) -> str:
         if rows["unavailable"].all():
             return "unavailable"
+        if rows["score"].isna().all():
+            return "not scored"
         undefined = rows["total"] - rows["failures"] - rows["scored"]
         score = spread(rows["mean_rank" if is_suite else "score"])
         return score + _counts(rows["failures"], "[{}]") + _counts(undefined.clip(0), "({})")
 
     keys = [name for name in ("problem", "split") if name in summary]
     for place, rows in grouped(summary, *keys):
-        is_undefined = (rows["total"] > rows["failures"] + rows["scored"]) & ~rows["unavailable"]
+        is_undefined = (rows["total"] > rows["failures"] + rows["scored"]) & rows["score"].notna()
         title = f"{', '.join(place)}: {'mean rank by ' * is_suite}{described(measure)}"
         key = _key(rows) + " Parentheses count cases without a score." * bool(is_undefined.any())
         heads = {"track": "track"} if rows["track"].nunique() > 1 else {}
@@ -34,6 +39,9 @@ def score_tables(summary: pd.DataFrame, measure: Measure) -> Iterator[Table]:
 
 def verdict_tables(comparison: pd.DataFrame, measure: Measure) -> Iterator[Table]:
     def cell(rows: pd.DataFrame) -> str:
+        is_lost = rows[["failures", "reference_failures"]].eq(rows["total"], axis=0).all(axis=None)
+        if is_lost and np.isinf(rows["score"]).all():
+            return "both always fail"
         verdict = rows["verdict"].iloc[0] + ("" if rows["paired"].all() else ", unpaired")
         ratio = "" if rows["ratio"].isna().all() else f"{spread(rows['ratio'])}×"
         counts = "" if verdict == "not scored" else _counts(rows["failures"], "[{}]")
@@ -46,6 +54,34 @@ def verdict_tables(comparison: pd.DataFrame, measure: Measure) -> Iterator[Table
         title = f"{run}{split}: the ratio of {described(measure)}"
         heads = {"label": "method"} | ({} if run else {"reference": "against"})
         yield _by_noise(title + _key(rows), rows, heads, cell)
+
+
+def validation_tables(candidates: pd.DataFrame, noise_on: str) -> Iterator[Table]:
+    """From the cube's table `validation`."""
+
+    def cell(rows: pd.DataFrame) -> str:
+        wins = rows["chosen"].sum()
+        chosen = ", chosen" + (f" {wins} of {len(rows)} times" if wins < len(rows) else "")
+        return spread(rows["score"]) + _counts(rows["failures"], "[{}]") + chosen * bool(wins)
+
+    options = [
+        options_text(
+            json.loads(row.selected) | ({} if pd.isna(row.budget) else {"budget": int(row.budget)})
+        )
+        for row in rows_of(candidates)
+    ]
+    candidates = candidates.assign(options=options)
+    candidates["chosen"] &= candidates.groupby("label")["options"].transform("nunique") > 1
+    for (statistic, metric), rows in grouped(candidates, "statistic", "metric"):
+        title = (
+            f"validation: {statistic} {metric}, by {noise_name(noise_on)}. Ranges span seeds and "
+            "problems. Brackets count failures."
+        )
+        yield _by_noise(title, rows, {"label": "method", "options": "options"}, cell)
+
+
+def options_text(options: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in options.items())
 
 
 def parting_table(counts: pd.DataFrame) -> Table:
@@ -93,11 +129,11 @@ def _key(rows: pd.DataFrame) -> str:
 
 def _by_noise(title: str, rows: pd.DataFrame, heads: dict[str, str], cell: Cell) -> Table:
     """Methods stand in their order at the highest noise level."""
-    levels = sorted(rows["noise"].unique())
-    rows = rows.sort_values("noise", ascending=False, kind="stable")
-    lines = []
+    headings = ["any noise" if math.isnan(noise) else percent(noise) for noise in rows["noise"]]
+    rows = rows.assign(heading=headings).sort_values("noise", ascending=False, kind="stable")
+    columns, lines = rows["heading"].unique()[::-1], []
     for names, own in grouped(rows, *heads):
-        cells = {noise: cell(some) for (noise,), some in grouped(own, "noise")}
+        cells = {heading: cell(some) for (heading,), some in grouped(own, "heading")}
         line = dict(zip(heads.values(), names, strict=True))
-        lines.append(line | {percent(noise): cells.get(noise, "") for noise in levels})
+        lines.append(line | {heading: cells.get(heading, "") for heading in columns})
     return Table(title, lines, words=tuple(heads.values()), section="track")

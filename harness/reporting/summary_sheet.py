@@ -7,10 +7,10 @@ import xarray as xr
 
 from harness.analysis.frames import grouped, rows_of
 from harness.analysis.provenance import listed
-from harness.analysis.scores import Measure, censored, metrics, noise_on
+from harness.analysis.scores import Measure, Scores, censored, metrics, noise_on, pick
 from harness.cube.storage import table
 from harness.reporting.budget_notes import budget_notes, budget_text
-from harness.reporting.compact import score_tables
+from harness.reporting.compact import score_tables, validation_tables
 from harness.reporting.formats import Sheet, Table, applicable, interval, number, percent
 from harness.reporting.places import described, noise_name, place
 
@@ -116,6 +116,22 @@ def gate_tables(cube: xr.DataTree) -> list[Table]:
         )
         for (metric, baseline), rows in grouped(gates, "metric", "baseline")
     ]
+
+
+def validation_sheet(cube: xr.DataTree, noise: float | None, problem: str | None) -> Sheet:
+    """A choice that was pooled over noise levels or problems belongs to each of them."""
+    candidates = table(cube, "validation")
+    if candidates.empty:
+        return Sheet(candidates, ["Nothing was chosen on validation here."])
+    if noise is not None:
+        pick("noise level", noise, cube.dataset["noise"].values.tolist())
+        candidates = candidates[candidates["noise"].fillna(noise) == noise]
+    if problem is not None:
+        pick("problem", problem, table(cube, "problem_table")["problem"].tolist())
+        candidates = candidates[candidates["problem"].isin([problem, ""])]
+    labels = cube.dataset["label"].values[Scores.of(cube, Measure.of(cube)).unavailable]
+    candidates = candidates[~candidates["label"].isin(labels)]
+    return Sheet(candidates, list(validation_tables(candidates, noise_on(cube))))
 
 
 def equation_sheet(cube: xr.DataTree, equations: pd.DataFrame) -> Sheet:

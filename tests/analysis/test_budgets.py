@@ -137,6 +137,15 @@ def test_the_compact_table_has_each_seeds_score_and_failures():
     assert rf"| a\|b | {cells[0]} | {cells[1]} | | gd_dmd | inf [6] | inf [6] |" in text
 
 
+def test_the_validation_table_has_each_candidate_and_marks_the_winner(path):
+    rows = harness.table(path, "validation").query("label == 'gd_dmd' and noise == 0.05")
+    text = said("show", path, "--validation", "--noise", 0.05, "--format", "markdown")
+    for row in rows.itertuples():
+        cell = f"{row.score:#.3g}" + ", chosen" * row.chosen
+        assert f"| gd_dmd | budget = {row.budget:.0f} | {cell} |" in text
+    assert len(rows) == 4 and rows.chosen.sum() == 1
+
+
 def test_residuals_count_the_cases_that_fit_better_and_forecast_worse(path):
     sweep = harness.open_cube(path)["sweep"].to_dataset().sel(label="gd_dmd", seed=0, horizon=16)
     change = sweep.sel(budget=64) - sweep.sel(budget=1)

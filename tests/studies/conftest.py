@@ -10,6 +10,12 @@ from manual import rows
 from support import ROOT
 
 
+@pytest.fixture(autouse=True)
+def one_cache(own_folder_and_cache, tmp_path_factory, monkeypatch):
+    """A study serves both its page's tables and its ranges."""
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
 @pytest.fixture
 def study():
     def run(name, *overrides, **options):

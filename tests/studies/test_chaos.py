@@ -19,13 +19,11 @@ def mean(cube, name="vpt"):
 
 
 def largest_departure(vpt):
-    """From the published values, which the page gives in brackets, in units of their spread."""
+    """From the published values, in units of their spread."""
     departures = []
-    for label, *cells, spread in rows(ROOT / "docs/studies/lorenz63.md", "Results"):
-        if spread:
-            published = [float(cell.split("(")[1].strip(")")) for cell in cells]
-            gaps = vpt.sel(label=label.strip("`")).values - published
-            departures.extend(np.abs(gaps) / float(spread.strip("±")))
+    for label, *cells, spread in rows(ROOT / "docs/studies/lorenz63.md", "The published table"):
+        gaps = vpt.sel(label=label.strip("`")).values - [float(cell) for cell in cells]
+        departures.extend(np.abs(gaps) / float(spread.strip("±")))
     assert len(departures) == 16
     return max(departures)
 

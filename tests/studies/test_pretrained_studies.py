@@ -8,7 +8,7 @@ pytestmark = pytest.mark.studies
 def test_lorenz63_pretrained(study, check):
     vpt = study("lorenz63_pretrained").vpt.sel(seed=0, noise=0).mean("case").to_series()
     labels = ["chronos_2_multivariate", "chronos_bolt_small", "parroting", "sindy_weak"]
-    check("pretrained.md", {f"`{label}`": vpt[label] for label in labels})
+    check("studies/lorenz63-pretrained.md", {f"`{label}`": vpt[label] for label in labels})
 
 
 def test_amortized_equations(study, check):

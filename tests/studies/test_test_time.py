@@ -49,10 +49,20 @@ def test_lds(study, check):
         "`prior_dmd`, gain over `dmd` at 1%": prior.sel(noise=0.01),
         "`prior_dmd`, gain over `dmd` at 5%": prior.sel(noise=0.05),
     }
-    for label, scores in {"recurrence_squared": last, "recurrence_matched": every_seed}.items():
-        errors = scores.nrmse.sel(label=label, noise=0).median("case")
-        figures[f"`{label}`, clean, median seed"] = errors.median()
-        figures[f"`{label}`, failures, worst seed"] = failures(scores, label).max()
+    errors = last.nrmse.median("case", skipna=False)
+    kept = errors.sel(label="recurrence_whitening") / errors.sel(
+        label="recurrence_whitening_untrained", seed=0
+    )
+    squared = last.nrmse.sel(label="recurrence_squared", noise=0).median("case")
+    figures |= {
+        "`recurrence_squared`, clean, median seed": squared.median(),
+        "`recurrence_squared`, failures, worst seed": failures(last, "recurrence_squared").max(),
+        "`recurrence_whitening` over its start, clean, worst seed": kept.sel(noise=0).max(),
+        "`recurrence_whitening` over its start at 5%, worst seed": kept.sel(noise=0.05).max(),
+        "`recurrence_whitening`, failures": (
+            last.status.sel(label="recurrence_whitening") > 0
+        ).sum(),
+    }
     check("studies/lds.md", {name: float(value) for name, value in figures.items()})
 
 
@@ -70,6 +80,7 @@ def test_advection_diffusion(study, check):
         "The worst pretrained seed's gain over the identity, clean": start.sel(noise=0).min(),
         "The worst pretrained seed's gain over the identity at 5%": start.sel(noise=0.05).min(),
         "`fourier_ml`, gain over `fourier_ls` at 5%": gains.sel(label="fourier_ml"),
+        "`fourier_ml`, failures": (cube.status.sel(label="fourier_ml", seed=0) > 0).sum(),
         "`advection_diffusion_fit`, gain at 5%": gains.sel(label="advection_diffusion_fit"),
         "The aliased speed, as read": study("advection_aliasing")
         .speed.sel(label="fourier_ls")
