@@ -13,8 +13,10 @@ methods:
   - name: sindy_strong
     derivative: {by_noise: {0: central, default: savgol}}
     select: {degree: [2, 3], window: [7, 11, 15, 21], threshold: [0, 0.01, 0.05, 0.1]}
+    compare_with: persistence
   - name: sindy_weak
     select: &weak {degree: [2, 3], threshold: [0, 0.01, 0.05, 0.1]}
     compare_with: sindy_strong
   - {name: sindy_weak_weighted, select: *weak, compare_with: sindy_weak}
   - {name: integral_matching, compare_with: sindy_weak}
+  - persistence

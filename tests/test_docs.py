@@ -42,6 +42,9 @@ def test_every_link_leads_somewhere(page):
         ("0.50 to 0.60× [10], worse", "", True),
         ("0.55× [10], too few cases", "within 20%", False),
         ("0.9× [10], better", "within 20%", True),
+        ("0.50 to 0.60× [10], worse", "within 20%", True),
+        ("not scored", "within 20%", True),
+        ("-0.50 to 0.60× [10], better", "within 20%", True),
         ("inf", "except mine", False),
     ],
 )

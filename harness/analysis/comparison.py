@@ -11,7 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from harness.analysis import provenance
-from harness.analysis.budgets import at_budget, with_budgets
+from harness.analysis.at_budget import at_budget
+from harness.analysis.budgets import budgets_of
 from harness.analysis.contest import TOLERANCE, Contest
 from harness.analysis.entrants import Entrant, Stratum
 from harness.analysis.scores import Measure, Scores, pick
@@ -67,7 +68,8 @@ def compare(
     if controls and (baseline or all_pairs):
         raise InputError("the controls take the place of a baseline or all pairs. Ask for one.")
     opened = at_budget(open_cubes(*cubes), budget)
-    if controls and not control_pairs(opened):
+    pairs = control_pairs(opened) if controls else []
+    if controls and not pairs:
         raise InputError(
             "no method here ran beside a control. Name one in its entry, as in "
             "{name: mine, compare_with: persistence}, and run both."
@@ -96,7 +98,7 @@ def compare(
         if is_wanted and (len(opened) == 1 or is_merged):
             rankings.append(Family("ranking"))
             if controls:
-                rankings[-1].add_controls(place, strata, control_pairs(opened))
+                rankings[-1].add_controls(place, strata, pairs)
             else:
                 rankings[-1].add_ranking(place, strata, baseline, all_pairs)
     # Failures are infinite, and ratios meet zeros.
@@ -106,12 +108,8 @@ def compare(
         raise InputError(_nothing_shared(names, scores))
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COUNTS, "Int64"))
     table = table.astype(dict.fromkeys(["paired", "within_tolerance"], "boolean"))
-    table = pd.concat(
-        with_budgets(table[table["cube"] == name], cube, problem)
-        for name, cube in zip(names, opened, strict=True)
-        if name in table["cube"].to_numpy()
-    )
-    table = table.sort_index().assign(**measures[0].columns)
+    table = _with_budgets(table, dict(zip(names, opened, strict=True)), problem)
+    table = table.assign(**measures[0].columns)
     table.attrs["measure"] = dataclasses.asdict(measures[0])
     table.attrs["tolerance"] = tolerance
     table.attrs["controls"] = controls
@@ -214,6 +212,16 @@ class Family:
             head["doubt"] = contest.doubt(tolerance)
             head["within_tolerance"] = head["doubt"] is None
             yield from (head | row for row in contest.rows(bootstrap))
+
+
+def _with_budgets(
+    table: pd.DataFrame, cubes: dict[str, xr.DataTree], problem: str | None
+) -> pd.DataFrame:
+    references = table.assign(cube=table["reference_cube"], label=table["reference"])
+    for prefix, side in {"": table, "reference_": references}.items():
+        parts = [budgets_of(side[side["cube"] == name], cubes[name], problem) for name in cubes]
+        table = table.join(pd.concat(parts).add_prefix(prefix))
+    return table
 
 
 def _role(one: Entrant, role: str, head: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from harness.analysis.differences import ROUNDING
 from harness.analysis.scores import Measure, Scores, metrics, noise_on
 from harness.cube.storage import CubeLike, open_cube
 from harness.errors import InputError
@@ -11,7 +12,6 @@ from harness.results import Status
 from harness.values import Array
 
 COLUMNS = ["label", "seed", "split", "noise", "start", "end", "parted", "pairs", "total"]
-_ROUNDING = 1e-9
 
 
 def residuals(
@@ -79,4 +79,4 @@ def partings(
 def _change(before: Array, after: Array) -> Array:
     """A method that has converged moves by rounding alone, which is no change."""
     with np.errstate(invalid="ignore"):
-        return (after - before) * ~np.isclose(after, before, _ROUNDING, 0)
+        return (after - before) * ~np.isclose(after, before, ROUNDING, 0)

@@ -47,9 +47,15 @@ class Measure:
         else:
             raise InputError(f"{name} scores the whole forecast. Leave the horizon out.")
         statistic = pick("statistic", statistic or attributes["statistic"], STATISTICS)
-        traits = attributes["direction"], float(attributes["worst"])
-        budget = cube.attrs.get("budget"), cube.attrs.get("budget_from", "")
-        return cls(name, horizon, statistic, *traits, *budget)
+        return cls(
+            name,
+            horizon,
+            statistic,
+            attributes["direction"],
+            float(attributes["worst"]),
+            budget=cube.attrs.get("budget"),
+            budget_from=cube.attrs.get("budget_from", ""),
+        )
 
     @property
     def sign(self) -> int:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 
-from harness.analysis.budgets import at_budget, with_budgets
+from harness.analysis.at_budget import at_budget
+from harness.analysis.budgets import budgets_of
 from harness.analysis.scores import Measure, Scores
 from harness.cube.storage import CubeLike, open_cube
 from harness.results import Status, summarise
@@ -34,7 +35,8 @@ def show(
     """
     [cube] = at_budget([open_cube(cube)], budget)
     scores = Scores.of(cube, Measure.of(cube, metric, horizon, statistic))
-    return with_budgets(summary(scores.where(split, noise, problem), by_problem), cube, problem)
+    rows = summary(scores.where(split, noise, problem), by_problem)
+    return rows.join(budgets_of(rows, cube, problem))
 
 
 def summary(scores: Scores, by_problem: bool = False) -> pd.DataFrame:

@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Print a cube's scores, failures and ranks."""
     import harness
-    from harness.analysis.budgets import at_budget
+    from harness.analysis.at_budget import at_budget
     from harness.analysis.scores import Measure
     from harness.reporting.compact import parting_table
     from harness.reporting.formats import Sheet
@@ -69,6 +69,11 @@ def command(
         raise harness.InputError(
             "--budget, --equations, --residuals and --validation each ask for another table. "
             "Give one of them."
+        )
+    if (validation and (metric or horizon or split)) or ((validation or residuals) and statistic):
+        raise harness.InputError(
+            "--validation has the selector's own metric, horizon and statistic, and no splits; "
+            "--residuals takes no statistic. Leave those options out."
         )
     [opened] = at_budget([harness.open_cube(cube)], budget)
     chosen: dict[str, Any] = {"metric": metric, "horizon": horizon, "split": split}

@@ -85,12 +85,7 @@ def _variables(study: Study, curves: bool = False) -> Iterator[tuple[str, dict[s
 def _sweep(layout: Layout) -> xr.Dataset:
     if not (budgets := layout.budgets):
         return xr.Dataset()
-    filled = (
-        ((*layout.index(label, cell), budgets.index(budget)), scores)
-        for label, result in enumerate(layout.results)
-        for ((_, budget), cell), scores in result.test.items()
-        if budget is not None
-    )
+    filled = (((*index, budget), scores) for index, budget, scores in layout.swept())
     note = "Test scores at every budget. The best of them is hindsight, not a deployable result."
     return _scores(layout, filled, budgets).assign_coords(budget=budgets).assign_attrs(note=note)
 

@@ -34,6 +34,13 @@ class Layout:
         noise = self.study.protocol.noise.index(cell.noise)
         return label, cell.seed, noise, self.cases[cell.problem]
 
+    def swept(self) -> Iterator[tuple[Index, int, Evaluation]]:
+        """Test scores at every budget, each with the position of its budget."""
+        for label, result in enumerate(self.results):
+            for ((_, budget), cell), scores in result.test.items():
+                if budget is not None:
+                    yield self.index(label, cell), self.budgets.index(budget), scores
+
     def chosen(self) -> Iterator[tuple[Index, Cell, Evaluation]]:
         """Test scores at the options and budget that validation chose."""
         for label, result in enumerate(self.results):

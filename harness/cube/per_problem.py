@@ -97,16 +97,14 @@ def _examples(layout: Layout, problem: Manifest, found: Found) -> xr.Dataset:
 
 def _by_budget(layout: Layout, examples: xr.Dataset) -> xr.DataArray:
     """The first problem's example forecasts, from each label whose budget was swept."""
-    swept = [result for result in layout.results if result.entry.budgets != (None,)]
-    _, levels, *sizes = examples["forecast"].shape
-    forecast = np.full((len(swept), len(layout.budgets), levels, *sizes), np.nan, np.float32)
-    first = next(iter(layout.cases))
-    for label, result in enumerate(swept):
-        for ((_, budget), cell), scores in result.test.items():
-            if cell.problem is first and cell.seed == 0 and budget is not None:
-                at = (label, layout.budgets.index(budget), layout.index(label, cell)[2])
-                for slot, case in enumerate(examples["example"].values.tolist()):
-                    if case in scores.details.examples:
-                        forecast[(*at, slot)] = scores.details.examples[case].forecast
-    coordinates = {"swept_label": [one.entry.label for one in swept], "budget": layout.budgets}
+    entries = layout.study.entries
+    rows = [label for label, entry in enumerate(entries) if entry.budgets != (None,)]
+    _, *sizes = examples["forecast"].shape
+    forecast = np.full((len(rows), len(layout.budgets), *sizes), np.nan, np.float32)
+    slots = examples["example"].values.tolist()
+    for (label, seed, noise, cases), budget, scores in layout.swept():
+        for case, example in scores.details.examples.items() if seed == 0 else ():
+            if (position := cases.start + case) in slots:
+                forecast[rows.index(label), budget, noise, slots.index(position)] = example.forecast
+    coordinates = {"swept_label": [entries[row].label for row in rows], "budget": layout.budgets}
     return xr.DataArray(forecast, coordinates, (*coordinates, *examples["forecast"].dims[1:]))

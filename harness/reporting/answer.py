@@ -9,8 +9,7 @@ from harness.analysis.frames import grouped, rows_of
 from harness.analysis.provenance import listed
 from harness.analysis.regression_gate import REGRESSIONS
 from harness.cube.storage import table
-from harness.reporting.compact import spread
-from harness.reporting.formats import Table, number, percent
+from harness.reporting.formats import Table, number, percent, spread
 from harness.reporting.places import noise_name, noise_title
 from harness.reporting.traces import traces
 from harness.reporting.view import View, main_first

@@ -12,8 +12,8 @@ from harness.analysis.residuals import partings
 from harness.analysis.scores import metrics
 from harness.analysis.summary import summary
 from harness.cube.storage import recorded, table
-from harness.reporting.compact import options_text, parting_table
-from harness.reporting.formats import Table, number, percent
+from harness.reporting.compact import parting_table
+from harness.reporting.formats import Table, number, options_text, percent
 from harness.reporting.places import described
 from harness.reporting.summary_sheet import equation_sheet, summary_notes, summary_tables
 from harness.reporting.view import View

@@ -2,15 +2,14 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from harness.analysis.frames import grouped, rows_of
 from harness.analysis.scores import Measure
-from harness.reporting.formats import Table, applicable, number, percent
+from harness.reporting.formats import Table, applicable, options_text, percent, spread
 from harness.reporting.places import described, noise_name
 
 Cell = Callable[[pd.DataFrame], str]
@@ -31,10 +30,12 @@ def score_tables(summary: pd.DataFrame, measure: Measure) -> Iterator[Table]:
     keys = [name for name in ("problem", "split") if name in summary]
     for place, rows in grouped(summary, *keys):
         is_undefined = (rows["total"] > rows["failures"] + rows["scored"]) & rows["score"].notna()
-        title = f"{', '.join(place)}: {'mean rank by ' * is_suite}{described(measure)}"
-        key = _key(rows) + " Parentheses count cases without a score." * bool(is_undefined.any())
+        subject = f"mean rank by {described(measure)}" if is_suite else described(measure)
+        title = f"{', '.join(place)}: {subject}{_key(rows)}"
+        if is_undefined.any():
+            title += " Parentheses count cases without a score."
         heads = {"track": "track"} if rows["track"].nunique() > 1 else {}
-        yield _by_noise(title + key, rows, heads | {"label": "method"}, cell)
+        yield _by_noise(title, rows, heads | {"label": "method"}, cell)
 
 
 def verdict_tables(comparison: pd.DataFrame, measure: Measure) -> Iterator[Table]:
@@ -43,9 +44,11 @@ def verdict_tables(comparison: pd.DataFrame, measure: Measure) -> Iterator[Table
         if is_lost and np.isinf(rows["score"]).all():
             return "both always fail"
         verdict = rows["verdict"].iloc[0] + ("" if rows["paired"].all() else ", unpaired")
+        if verdict == "not scored":
+            return verdict
         ratio = "" if rows["ratio"].isna().all() else f"{spread(rows['ratio'])}×"
-        counts = "" if verdict == "not scored" else _counts(rows["failures"], "[{}]")
-        return f"{ratio}{counts}, {verdict}".lstrip(", ")
+        figures = (ratio + _counts(rows["failures"], "[{}]")).strip()
+        return f"{figures}, {verdict}" if figures else verdict
 
     compared = comparison.dropna(subset="reference")
     is_change = compared["comparison"] == "change"
@@ -60,9 +63,10 @@ def validation_tables(candidates: pd.DataFrame, noise_on: str) -> Iterator[Table
     """From the cube's table `validation`."""
 
     def cell(rows: pd.DataFrame) -> str:
-        wins = rows["chosen"].sum()
-        chosen = ", chosen" + (f" {wins} of {len(rows)} times" if wins < len(rows) else "")
-        return spread(rows["score"]) + _counts(rows["failures"], "[{}]") + chosen * bool(wins)
+        text = spread(rows["score"]) + _counts(rows["failures"], "[{}]")
+        if not (wins := rows["chosen"].sum()):
+            return text
+        return f"{text}, chosen" + (f" {wins} of {len(rows)} times" if wins < len(rows) else "")
 
     options = [
         options_text(
@@ -80,10 +84,6 @@ def validation_tables(candidates: pd.DataFrame, noise_on: str) -> Iterator[Table
         yield _by_noise(title, rows, {"label": "method", "options": "options"}, cell)
 
 
-def options_text(options: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in options.items())
-
-
 def parting_table(counts: pd.DataFrame) -> Table:
     """From `harness.residuals`. The splits are pooled."""
 
@@ -97,20 +97,14 @@ def parting_table(counts: pd.DataFrame) -> Table:
             {"method": label, "budgets": f"{start} to {end}"}
             | {percent(noise): parted(some) for (noise,), some in grouped(rows, "noise")}
             | {"all": parted(rows), "seeds": str(len(seeds))}
-            | {"with no pair": str((seeds["pairs"] == 0).sum())}
-            | {"where most part": str((2 * seeds["parted"] > seeds["total"]).sum())}
+            | {"seeds with no pair": str((seeds["pairs"] == 0).sum())}
+            | {"seeds where most cases part": str((2 * seeds["parted"] > seeds["total"]).sum())}
         )
     title = (
         f"Cases whose {first['residual']} fell while {first['metric']} worsened, of those scored "
         f"at both budgets, by {noise_name(first['noise_on'])}: {parted(counts)} in all"
     )
     return Table(title, lines, words=("method",))
-
-
-def spread(values: Iterable[float], write: Callable[[float], str] = number) -> str:
-    """One number, or the range over training seeds."""
-    defined = [value for value in values if not math.isnan(value)] or [math.nan]
-    return " to ".join(dict.fromkeys([write(min(defined)), write(max(defined))]))
 
 
 def _counts(counts: pd.Series, brackets: str) -> str:

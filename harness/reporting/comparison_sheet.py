@@ -109,9 +109,8 @@ def _units(rows: pd.DataFrame) -> str:
 
 
 def _has_many_references(rows: pd.DataFrame) -> bool:
-    """Whether a row needs to name its own. Beside controls, no row is the leader or baseline."""
     is_varied = any(some["reference"].nunique() > 1 for _, some in grouped(rows, "track"))
-    return is_varied or bool(rows["reference"].notna().all())
+    return is_varied or rows.attrs["controls"]
 
 
 def _table(title: str, rows: pd.DataFrame, bootstrap: bool) -> Table:

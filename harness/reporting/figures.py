@@ -12,7 +12,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from harness.analysis import provenance
-from harness.analysis.budgets import at_budget
+from harness.analysis.at_budget import at_budget
 from harness.analysis.comparison import compare
 from harness.analysis.scores import Measure
 from harness.cube.storage import Cubes, open_cubes

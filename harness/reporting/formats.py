@@ -5,7 +5,7 @@ import math
 import re
 import shutil
 import textwrap
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -94,6 +94,16 @@ def interval(low: float, high: float, digits: int = 3) -> str:
         if math.isnan(low) and math.isnan(high)
         else f"[{number(low, digits)}, {number(high, digits)}]"
     )
+
+
+def spread(values: Iterable[float], write: Callable[[float], str] = number) -> str:
+    """One number, or their range, as over training seeds."""
+    defined = [value for value in values if not math.isnan(value)] or [math.nan]
+    return " to ".join(dict.fromkeys([write(min(defined)), write(max(defined))]))
+
+
+def options_text(options: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in options.items())
 
 
 def percent(share: float) -> str:

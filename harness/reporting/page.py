@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from harness.analysis import provenance
-from harness.analysis.budgets import at_budget
+from harness.analysis.at_budget import at_budget
 from harness.analysis.comparison import compare, control_pairs
 from harness.cube.storage import Cubes, open_cubes, recorded
 from harness.errors import InputError

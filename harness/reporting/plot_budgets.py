@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,12 +28,20 @@ CHOSEN: dict[str, Any] = {
     "markeredgecolor": style.INK,
     "markeredgewidth": 0.5,
 }
-HINDSIGHT: dict[str, Any] = {
+BEST: dict[str, Any] = {
     "marker": "o",
     "markersize": 9,
     "markerfacecolor": "none",
     "markeredgewidth": 0.7,
 }
+
+
+class Sweep(NamedTuple):
+    """One panel: the scores at each budget, in one split at one noise level."""
+
+    title: str
+    place: tuple[str, float]
+    scores: list[Scores]
 
 
 def against_budget(view: View) -> Iterator[Plate]:
@@ -45,7 +53,7 @@ def against_budget(view: View) -> Iterator[Plate]:
         "A ring is the best budget in hindsight: it was found on the test cases and is not a "
         f"result. A level line is a method that was not swept.{view.seed_note}"
     )
-    panels = [(view.place(*where), where, sweep) for where in view.places]
+    panels = [Sweep(view.place(*where), where, sweep) for where in view.places]
     yield Plate(
         "budget",
         "Score against budget",
@@ -54,7 +62,7 @@ def against_budget(view: View) -> Iterator[Plate]:
     )
     if len(measures := view.horizons()) > 1:
         where = (view.splits[0], min(view.scores.noise))
-        panels = [(f"horizon {one.horizon}", where, view.sweep(one)) for one in measures]
+        panels = [Sweep(f"horizon {one.horizon}", where, view.sweep(one)) for one in measures]
         name = f"{view.measure.statistic} {view.measure.name}"
         figure = _scores(view, panels, None, name)
         yield Plate(
@@ -64,28 +72,22 @@ def against_budget(view: View) -> Iterator[Plate]:
 
 def _scores(
     view: View,
-    contents: Sequence[tuple[str, tuple[str, float], list[Scores]]],
+    contents: Sequence[Sweep],
     columns: int | None,
     name: str,
 ) -> Figure:
     choices = table(view.cube, "choices").dropna(subset="budget")
     direct = _direct_references(view, set(choices["label"]))
-    found = [
-        (title, traces([one.where(*at) for one in sweep]), _levels(view, sweep[0], at, direct))
-        for title, at, sweep in contents
-    ]
-    figure, panels, keys = trace_grid(
-        view.palette,
-        [(title, lines + levels) for title, lines, levels in found],
-        view.budgets,
-        columns,
-        span=partial(_near_the_swept, direct),
-    )
-    for panel, (_, lines, levels), (_, (_, noise), _) in zip(panels, found, contents, strict=True):
-        _mark_choices(panel, view, lines, choices[choices["noise"] == noise])
-        _name_distant(panel, view, levels)
+    curves = [traces([one.where(*sweep.place) for one in sweep.scores]) for sweep in contents]
+    levels = [_levels(view, sweep, direct) for sweep in contents]
+    drawn = [(sweep.title, curves[at] + levels[at]) for at, sweep in enumerate(contents)]
+    span = partial(_near_the_swept, direct)
+    figure, panels, keys = trace_grid(view.palette, drawn, view.budgets, columns, span=span)
+    for at, panel in enumerate(panels):
+        _mark_choices(panel, view, curves[at], choices[choices["noise"] == contents[at].place[1]])
+        _name_distant(panel, view, levels[at])
     keys += [style.key("chosen on validation", color="white", **CHOSEN)]
-    keys += [style.key("best in hindsight", **HINDSIGHT)]
+    keys += [style.key("best in hindsight", **BEST)]
     return style.finish(figure, BUDGET, name, keys)
 
 
@@ -96,8 +98,8 @@ def _direct_references(view: View, swept: set[str]) -> list[str]:
     return [label for label in direct if label in controls] or direct[:1]
 
 
-def _levels(view: View, like: Scores, at: tuple[str, float], labels: list[str]) -> list[Trace]:
-    scores = Scores.of(view.cube, like.measure).where(*at)
+def _levels(view: View, sweep: Sweep, labels: list[str]) -> list[Trace]:
+    scores = Scores.of(view.cube, sweep.scores[0].measure).where(*sweep.place)
     return [one for one in traces([scores] * len(view.budgets)) if one.label in labels]
 
 
@@ -128,7 +130,7 @@ def _mark_choices(panel: Axes, view: View, lines: Sequence[Trace], choices: pd.D
         look: dict[str, Any] = {"color": view.palette.colour(label), "ls": "none", **style.ON_TOP}
         panel.plot(x[is_chosen], drawn[is_chosen], **look, **CHOSEN)
         if np.isfinite(y[best]):
-            panel.plot(x[best], drawn[best], **look, **HINDSIGHT)
+            panel.plot(x[best], drawn[best], **look, **BEST)
 
 
 def failures_against_budget(view: View) -> Iterator[Plate]:

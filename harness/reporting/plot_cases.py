@@ -61,7 +61,7 @@ def _three(budgets: list[int]) -> list[int]:
     """The first that iterates, the middle one and the last."""
     if len(budgets) <= len(BUDGET_COLOURS):
         return budgets
-    return sorted({budgets[budgets[0] == 0], budgets[len(budgets) // 2], budgets[-1]})
+    return sorted({min(filter(None, budgets)), budgets[len(budgets) // 2], budgets[-1]})
 
 
 def _budget_rows(view: View, example: xr.Dataset, budgets: dict[str, list[int]]) -> Figure:

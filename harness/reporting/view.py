@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from harness.analysis.budgets import swept, with_budgets
+from harness.analysis.budgets import budgets_of, swept_budgets
 from harness.analysis.scores import Measure, Scores
 from harness.analysis.summary import summary
 from harness.cube.storage import table
@@ -41,7 +41,8 @@ class View:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return with_budgets(summary(self.scores), self.cube, None)
+        rows = summary(self.scores)
+        return rows.join(budgets_of(rows, self.cube))
 
     @cached_property
     def splits(self) -> list[str]:
@@ -74,7 +75,7 @@ class View:
 
     @cached_property
     def budgets(self) -> list[int]:
-        return swept(self.cube)
+        return swept_budgets(self.cube)
 
     @cached_property
     def time_unit(self) -> str:

@@ -9,8 +9,11 @@ from ..numerics.fourier import Modes
 from .needs import need_context
 
 _STEPS = 6
-# Growth is weighed by what it would do to a forecast this many steps on.
+# Growth is weighed by what it would do this many steps on. The real horizon would make the first
+# steps of a forecast depend on its length.
 _REACH = 128
+# A misfit below this share of a mode's power is rounding.
+_EXACT = 1e-20
 
 
 class FourierMethod(Method):
@@ -55,7 +58,8 @@ class FourierMaximumLikelihood(FourierMethod):
     """The most likely a·exp(st) for each mode, over the whole context.
 
     It forecasts from the fitted amplitude. A mode that does not stand out from its noise is
-    left out, since its rate would be arbitrary, and it grows only on strong evidence.
+    left out, since its rate would be arbitrary, and it grows only on strong evidence,
+    which two frames never are.
     """
 
     def propagator(self, field: Modes) -> tuple[Array, Array, Array]:
@@ -135,8 +139,10 @@ class _Curve:
         # Two numbers were fitted, and the mean's noise has no imaginary part.
         freedom = (length - 2) * np.where(np.arange(modes) > 0, 1, 0.5)
         evidence = freedom * np.log((level.cost + 1e-300) / (self.cost + 1e-300))
+        is_exact = self.cost < _EXACT * np.square(np.abs(self.values)).sum(axis=1)
+        evidence[is_exact & (freedom > 0)] = np.inf
         if jointly:
-            evidence = (evidence * self.field.excited()).sum(axis=1, keepdims=True)
+            evidence = evidence.sum(axis=1, keepdims=True, where=self.field.excited())
             growth = growth.max(axis=1, keepdims=True)
         is_real = evidence > 2 * np.log(length) + 2 * _REACH * growth
         return _Curve(self.field, np.where(is_real, self.rate, level.rate))

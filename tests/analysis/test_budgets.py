@@ -1,15 +1,19 @@
 """Reading a cube at one budget, controls, and the compact tables."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
+from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
 import harness
-from harness.analysis.budgets import at_budget
+from harness.analysis.at_budget import at_budget
+from harness.cli import app
 from harness.cube.storage import per_problem
 from support import ROOT, command, forecast, last, run, small
 
@@ -35,8 +39,8 @@ def path(tmp_path_factory):
 
 
 def said(*arguments):
-    result = command(*arguments)
-    assert result.returncode == 0, result.stderr
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
     return " ".join(result.stdout.split())
 
 
@@ -84,6 +88,27 @@ def test_a_budget_is_hindsight_unless_every_cube_fixed_it(path):
     )
 
 
+def test_a_budget_that_only_an_entry_fixes_is_hindsight(path):
+    assert "at budget 2 (hindsight)" in said("show", path, "--budget", 2)
+
+
+def test_the_budget_of_a_reference_is_given_too(path):
+    assert "own budgets: short (2)." in said("compare", path, "--controls", "--budget", 64)
+    run(study(budgets=[0, 1]), "before.nc")
+    text = said("compare", "before.nc", path, "--budget", 4)
+    assert "swept.nc against before.nc" in text and "wild in before.nc (0)" in text
+    rows = harness.compare("before.nc", path, budget=4).query("label == 'wild'")
+    assert rows.budget.eq(4).all() and rows.reference_budget.eq(0).all()
+
+
+def test_a_cube_whose_labels_were_renamed_is_read_at_a_budget(path):
+    cube = harness.open_cube(path)
+    renamed = cube.map_over_datasets(
+        lambda group: group.assign_coords(label=group.label.str.upper())
+    )
+    assert harness.show(renamed, budget=4).score.equals(harness.show(cube, budget=4).score)
+
+
 def test_a_ranking_says_when_validation_chose_no_iteration(path, tmp_path):
     page = harness.report(path, tmp_path / "page.html").read_text()
     for text in (said("show", path), said("compare", path, "--compact"), page):
@@ -117,6 +142,24 @@ def test_a_control_must_be_another_label_and_need_not_be_run():
     assert run(harness.cube.storage.recorded(alone, "protocol")).nrmse.equals(alone.nrmse)
     merged = harness.compare(run(study(), only=["gd_dmd", "short"]), controls=True)
     assert set(merged.reference) == {"short"}
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("protocols/*.yaml")), ids=lambda file: file.stem)
+def test_every_method_that_a_shipped_study_trains_has_a_control(file):
+    trained = "recurrence|prior_dmd|nvar|sindy|integral_matching|chronos|panda"
+    entries = [
+        entry if isinstance(entry, dict) else {"name": entry}
+        for entry in YAML(typ="safe").load(file)["methods"]
+    ]
+    lacking = [
+        entry["name"]
+        for entry in entries
+        if (re.search(trained, entry["name"]) or entry.get("start") == "pretrained")
+        and 0 not in (entry.get("steps"), entry.get("epochs"))
+        and entry.get("fit_on") != "context"
+        and "compare_with" not in entry
+    ]
+    assert lacking == (["nvar"] if file.stem == "own_data" else [])
 
 
 def test_the_compact_table_has_each_seeds_score_and_failures():

@@ -59,6 +59,12 @@ def test_growth_that_the_context_shows_is_forecast(weak, growth, noise):
     assert error(forecast("fourier_ml", contexts, 128), truth[:, 32:]).max() < 1e-6 + 5 * noise
 
 
+@pytest.mark.parametrize(("length", "growth"), [(3, 0.3), (4, 0.6)])
+def test_steep_growth_is_exact_from_a_few_clean_frames(length, growth):
+    truth = travelling(5, length + 4, 0.5, growth)
+    assert error(forecast("fourier_ml", truth[:, :length], 4), truth[:, length:]).max() < 1e-10
+
+
 def test_three_grids_agree():
     coarse, *finer = (
         forecast("fourier_adapter", fields(points=points)[0], 16)[..., :: points // 128]
