@@ -7,7 +7,7 @@ horizon: 32
 # Arms and checkpoints are chosen on Sprott-B, with each coordinate in its own variance.
 selector: {metric: context_scaled_mse, statistic: mean}
 time_limit: 7200
-seeds: 1  # Each further seed trains twelve more networks.
+seeds: 1  # Each further seed trains twelve more networks. A verdict needs three.
 methods:
   - persistence
 

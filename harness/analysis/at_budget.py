@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from harness.analysis.budgets import Origin, budgets_used, labels_swept_at, swept_budgets
+from harness.analysis.frames import rows_of
 from harness.analysis.scores import pick
 from harness.cube.storage import recorded, table
 from harness.errors import InputError
@@ -27,15 +29,33 @@ def at_budget(cubes: Sequence[xr.DataTree], budget: int | None) -> list[xr.DataT
         if budget in own
     )
     origin = Origin.fixed if is_fixed else Origin.hindsight
-    copies = [cube.copy() for cube in cubes]
-    for copy in copies:
-        copy.attrs |= {"budget": budget, "budget_from": origin.value}
-        if labels := labels_swept_at(copy, budget):
-            _take_scores(copy, labels, budget)
-            _drop_what_the_choice_alone_has(copy, labels)
-            _take_examples(copy, labels, budget)
-            _mark_costs(copy, labels, budget)
-    return copies
+    return [_moved(cube, budget, origin) for cube in cubes]
+
+
+def check_equal_budgets(changes: pd.DataFrame) -> None:
+    """A method that was moved to a budget in one cube alone would seem to have changed."""
+    origins = changes[["budget_from", "reference_budget_from"]]
+    is_moved = origins.isin([Origin.fixed, Origin.hindsight]).any(axis=1)
+    budgets = changes[["least_budget", "budget", "reference_least_budget", "reference_budget"]]
+    for row in rows_of(changes[is_moved & (budgets.nunique(axis=1) > 1)]):
+        raise InputError(
+            f"{row.label} did not run at that budget in both {row.reference_cube} and {row.cube}. "
+            "Give a budget that both have, or none."
+        )
+
+
+def _moved(cube: xr.DataTree, budget: int, origin: Origin) -> xr.DataTree:
+    used, copy = budgets_used(cube), cube.copy()
+    is_there = (used["budget"] == budget).groupby(used["label"]).all()
+    if labels := [label for label in labels_swept_at(cube, budget) if not is_there.get(label)]:
+        _take_scores(copy, labels, budget)
+        _drop_what_the_choice_alone_has(copy, labels)
+        _take_examples(copy, labels, budget)
+        _mark_costs(copy, labels, budget)
+    copy.attrs = {**cube.attrs, "budget": budget, "budget_from": origin.value}
+    # The name of its file, which editing a tree drops.
+    copy.encoding = cube.encoding
+    return copy
 
 
 def _take_scores(cube: xr.DataTree, labels: list[str], budget: int) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from harness.analysis import provenance
-from harness.analysis.at_budget import at_budget
+from harness.analysis.at_budget import at_budget, check_equal_budgets
 from harness.analysis.budgets import budgets_of
 from harness.analysis.contest import TOLERANCE, Contest
 from harness.analysis.entrants import Entrant, Stratum
@@ -109,6 +109,7 @@ def compare(
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COUNTS, "Int64"))
     table = table.astype(dict.fromkeys(["paired", "within_tolerance"], "boolean"))
     table = _with_budgets(table, dict(zip(names, opened, strict=True)), problem)
+    check_equal_budgets(table[table["comparison"] == "change"])
     table = table.assign(**measures[0].columns)
     table.attrs["measure"] = dataclasses.asdict(measures[0])
     table.attrs["tolerance"] = tolerance

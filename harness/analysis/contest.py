@@ -213,7 +213,8 @@ class Contest:
             for side in (self.one, self.reference)
         )
         ratios = np.where((own >= 0) & (other >= 0), (own / other) ** measure.sign, np.nan)
-        return np.float64(summarise(ratios, "median"))
+        # Through logarithms, or the larger of two middle ratios would swamp the smaller.
+        return np.exp(summarise(np.log(ratios), "median")) if is_suite else ratios[0]
 
 
 def _has_more(one: Differences, flags: Array, side: int, tests: int, glaring: Array) -> bool:

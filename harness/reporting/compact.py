@@ -31,7 +31,7 @@ def score_tables(summary: pd.DataFrame, measure: Measure) -> Iterator[Table]:
     for place, rows in grouped(summary, *keys):
         is_undefined = (rows["total"] > rows["failures"] + rows["scored"]) & rows["score"].notna()
         subject = f"mean rank by {described(measure)}" if is_suite else described(measure)
-        title = f"{', '.join(place)}: {subject}{_key(rows)}"
+        title = f"{', '.join(place)}: {subject}{_key(rows, has_ranges=not is_suite)}"
         if is_undefined.any():
             title += " Parentheses count cases without a score."
         heads = {"track": "track"} if rows["track"].nunique() > 1 else {}
@@ -111,11 +111,11 @@ def _counts(counts: pd.Series, brackets: str) -> str:
     return f" {brackets.format(spread(counts, str))}" if counts.any() else ""
 
 
-def _key(rows: pd.DataFrame) -> str:
+def _key(rows: pd.DataFrame, has_ranges: bool = True) -> str:
     ran = rows[rows["score"].notna()]
     sentences = {
         f", by {noise_name(rows['noise_on'].iloc[0])}.": True,
-        "Ranges span seeds.": rows["seed"].any(),
+        "Ranges span seeds.": has_ranges and rows["seed"].any(),
         f"Brackets count failures, of {spread(ran['total'], str)}.": ran["failures"].any(),
     }
     return applicable(sentences)

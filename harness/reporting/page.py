@@ -28,6 +28,10 @@ from harness.reporting.style import Plate
 from harness.reporting.view import View
 
 PIXELS_AN_INCH = 128
+_KEPT_AT_THE_CHOICE = (
+    "Where validation chose another budget, the cube has no gates, curves or equations for this "
+    "one, and the page leaves them out."
+)
 
 
 def report(
@@ -85,6 +89,8 @@ def _answer(seen: list[View], comparison: pd.DataFrame, ranking: pd.DataFrame) -
     parts = parts or ["No method has a score to rank. The reasons are under Failures."]
     parts += answer.unranked_sentences(ranking)
     parts += budget_notes(seen[0].measure, ranking)
+    if seen[0].measure.budget is not None:
+        parts.append(_KEPT_AT_THE_CHOICE)
     parts += summary_sheet.censoring_notes(seen[-1].cube, seen[-1].measure)
     parts += [gates for view in seen for gates in summary_sheet.gate_tables(view.cube)]
     return [*parts, *answer.leader_tables(ranking), *answer.budget_tables(seen[-1])]

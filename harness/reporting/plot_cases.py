@@ -21,6 +21,7 @@ from harness.reporting.plot_examples import (
 )
 from harness.reporting.style import Plate
 from harness.reporting.view import View
+from harness.results import Status
 from harness.values import Array
 
 MOST_METHODS = 8
@@ -51,8 +52,8 @@ def by_budget(view: View) -> Iterator[Plate]:
             yield Plate(
                 f"example_by_budget_{part}",
                 f"{title}, {view.noise_title(noise)}, at several budgets",
-                "The first channel, and the error over those that the cube keeps. A forecast ends "
-                f"once it is far away. {DECLARED}",
+                "The first channel, and the error over those that the cube keeps, in single "
+                f"precision. A forecast ends once it is far away. {DECLARED}",
                 _budget_rows(view, example, some),
             )
 
@@ -66,6 +67,10 @@ def _three(budgets: list[int]) -> list[int]:
 
 def _budget_rows(view: View, example: xr.Dataset, budgets: dict[str, list[int]]) -> Figure:
     figure, panels = style.grid(2 * len(budgets), 2, 1.15, sharex="col")
+    status = (
+        view.cube.children["sweep"].dataset["status"].isel(seed=0, case=int(example["example"]))
+    )
+    status = status.sel(noise=float(example["noise"]))
     # A forecast that runs away would flatten the others.
     ceiling = 100 * (np.ptp(example["future"].values) or 1)
     for (label, own), left, right in zip(budgets.items(), panels[::2], panels[1::2], strict=True):
@@ -75,7 +80,9 @@ def _budget_rows(view: View, example: xr.Dataset, budgets: dict[str, list[int]])
         draw_states(left, example.isel(point=0), list(zip(first, looks, strict=True)))
         errors = rms_errors(forecasts, example["future"])[0].values
         for budget, error, look in zip(own, errors, looks, strict=True):
-            right.plot(example["step"], error, label=f"budget {budget}", **look, **dots(example))
+            has_failed = status.sel(label=label, budget=budget) != Status.ok
+            words = f"budget {budget}, failed" if has_failed else f"budget {budget}"
+            right.plot(example["step"], error, label=words, **look, **dots(example))
         style.fit_axis(right, "y", errors.clip(max=ceiling), ticks=4)
         right.legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1.2)
         right.set_ylabel("RMS error")

@@ -173,7 +173,7 @@ def failures(view: View) -> Iterator[Plate]:
     yield Plate(
         "failures",
         "Failures by category",
-        "Failed forecasts of the whole horizon, over all splits, at the options and budget that "
-        "validation chose. Methods that never failed are left out.",
+        "Failed forecasts of the whole horizon, over all splits, at the options and budget of the "
+        "ranking. Methods that never failed are left out.",
         style.finish(figure, x="failed cases (%)", keys=list(found.values())),
     )

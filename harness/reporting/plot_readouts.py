@@ -150,7 +150,8 @@ def parameters(view: View) -> Iterator[Plate]:
         for level, panel in enumerate(panels):
             for label, seed, (position, _, _) in shown:
                 at = (position, seed, level)
-                medians = pd.Series(scores.values[at]).groupby(truths[at]).median().dropna()
+                medians = pd.Series(scores.values[at]).groupby(truths[at]).median()
+                medians = medians[np.isfinite(medians)]
                 look = DOTS if len(medians) > MOST_TRUTHS else {"markerfacecolor": "none"}
                 panel.plot(medians.index, medians, **view.palette.point(label) | look)
                 drawn.append(medians)

@@ -6,15 +6,21 @@ from harness import Array, Metric, Outcome
 
 from .errors import ratio
 
+# A mode with this share of the largest one's power has a phase that can be trusted.
+_STRONG = 0.01
+
 
 class _Readout(Metric):
-    """One estimate for each wavenumber from 1, averaged by mode power and never clipped."""
+    """One estimate for each wavenumber from 1, averaged by mode power and never clipped.
+
+    A mode that the method left out, with a multiplier of zero, gives none.
+    """
 
     kind = "whole"
     direction = None
     role = "readout"
 
-    def per_mode(self, multipliers: Array, wavenumbers: Array) -> Array:
+    def per_mode(self, multipliers: Array, wavenumbers: Array, power: Array) -> Array:
         raise NotImplementedError
 
     def companion(self, name: str) -> str:
@@ -26,8 +32,9 @@ class _Readout(Metric):
             return outcome.undefined(), truth
         multipliers, power = (outcome.diagnostics[k][:, 1:] for k in ("multipliers", "mode_power"))
         wavenumbers = 2 * np.pi * np.arange(1, power.shape[1] + 1) / outcome.grid.lengths[0]
-        estimates = self.per_mode(np.where(power > 0, multipliers, 1), wavenumbers) / outcome.dt
-        return ratio((power * estimates).sum(axis=1), power.sum(axis=1)), truth
+        power = power * (multipliers != 0)
+        estimates = self.per_mode(np.where(power > 0, multipliers, 1), wavenumbers, power)
+        return ratio((power * estimates).sum(axis=1), power.sum(axis=1) * outcome.dt), truth
 
 
 class Speed(_Readout):
@@ -35,8 +42,12 @@ class Speed(_Readout):
 
     needs = ("speed",)
 
-    def per_mode(self, multipliers: Array, wavenumbers: Array) -> Array:
-        return -np.angle(multipliers) / wavenumbers
+    def per_mode(self, multipliers: Array, wavenumbers: Array, power: Array) -> Array:
+        # Upper modes turn past π first. They take the alias nearest to the lowest strong mode's.
+        speeds, period = -np.angle(multipliers) / wavenumbers, 2 * np.pi / wavenumbers
+        lowest = np.argmax(power >= _STRONG * power.max(axis=1, keepdims=True), axis=1)
+        guide = np.take_along_axis(speeds, lowest[:, None], axis=1)
+        return speeds + period * np.round((guide - speeds) / period)
 
 
 class Diffusivity(_Readout):
@@ -44,5 +55,5 @@ class Diffusivity(_Readout):
 
     needs = ("diffusivity",)
 
-    def per_mode(self, multipliers: Array, wavenumbers: Array) -> Array:
+    def per_mode(self, multipliers: Array, wavenumbers: Array, power: Array) -> Array:
         return -np.log(np.abs(multipliers)) / wavenumbers**2

@@ -56,7 +56,7 @@ def test_a_cube_at_a_budget_is_that_of_a_run_which_fixes_it(path):
     [moved] = at_budget([swept], 4)
     xr.testing.assert_equal(*(per_problem(c, "examples")[0].forecast for c in (moved, fixed)))
     assert harness.table(moved, "costs").query("chosen and label == 'wild'").budget.eq(4).all()
-    assert moved["curves"].error_curve.sel(label="gd_dmd").isnull().all()
+    assert moved["curves"].error_curve.sel(label="wild").isnull().all()
     assert harness.table(moved, "gates").empty
     xr.testing.assert_identical(swept, harness.open_cube(path))
 
@@ -94,11 +94,23 @@ def test_a_budget_that_only_an_entry_fixes_is_hindsight(path):
 
 def test_the_budget_of_a_reference_is_given_too(path):
     assert "own budgets: short (2)." in said("compare", path, "--controls", "--budget", 64)
+    rows = harness.compare(path, controls=True, budget=64).query("reference == 'short'")
+    assert rows.budget.eq(64).all() and rows.reference_budget.eq(2).all()
+
+
+def test_runs_are_compared_at_a_budget_only_if_both_have_it(path):
     run(study(budgets=[0, 1]), "before.nc")
-    text = said("compare", "before.nc", path, "--budget", 4)
-    assert "swept.nc against before.nc" in text and "wild in before.nc (0)" in text
-    rows = harness.compare("before.nc", path, budget=4).query("label == 'wild'")
-    assert rows.budget.eq(4).all() and rows.reference_budget.eq(0).all()
+    assert "Identical in before.nc and swept.nc" in said(
+        "compare", "before.nc", path, "--budget", 1
+    )
+    for cubes in (["before.nc", path], [path, "before.nc"]):
+        with pytest.raises(harness.InputError, match="gd_dmd did not run at that budget in both"):
+            harness.compare(*cubes, budget=4)
+
+
+def test_a_method_keeps_its_curves_at_the_budget_that_validation_chose(path):
+    [moved] = at_budget([harness.open_cube(path)], 0)
+    assert moved["curves"].error_curve.sel(label="wild", seed=0).notnull().all()
 
 
 def test_a_cube_whose_labels_were_renamed_is_read_at_a_budget(path):

@@ -138,3 +138,12 @@ def test_an_aliased_speed_is_forecast_perfectly_and_read_wrongly():
     assert cube.nrmse.max() < 1e-12 and cube.true_speed.values.tolist() == [20, 84]
     assert_allclose(cube.speed, [20, 20])
     assert_allclose(cube.diffusivity, [1e-4, 1e-4])
+
+
+@pytest.mark.parametrize("speed", [5, 300, -900])
+def test_readouts_hold_where_upper_modes_wrap_and_spare_ones_are_left_out(speed):
+    system = {"name": "advection_diffusion", "modes": 4, "heldout_pairs": [[speed, 0.01]], **FEW}
+    protocol = {"system": system, "noise": 0.001, "metrics": ["nrmse", "speed", "diffusivity"]}
+    cube = run(protocol | {"methods": ["fourier_ls", "fourier_ml", "advection_diffusion_fit"]})
+    assert_allclose(cube.speed[..., -1], speed, rtol=1e-3)
+    assert_allclose(cube.diffusivity[..., -1], 0.01, rtol=0.05)
