@@ -1,4 +1,4 @@
-"""The two learned models against PyTorch and NumPy, on the same batches from the same start."""
+"""The learned models against PyTorch and NumPy, on the same batches from the same start."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,7 @@ from harness_plugins.methods.training import Windows
 from harness_plugins.numerics.adaptation import gain_matrix
 from harness_plugins.numerics.fourier import Modes
 from harness_plugins.numerics.recurrence_torch import unpack
+from harness_plugins.numerics.whitening import tokens_of
 
 STEPS = 200
 LENGTH = 128
@@ -23,7 +24,9 @@ CHANNELS, WIDTH = 8, 9
 def measure() -> Iterator[str]:
     problem = inputs.problem("lds", LENGTH, LENGTH, training_trajectories=8)
     training = inputs.training(problem, LENGTH)
-    yield from _recurrence_forecast(training, np.array(problem.test.trajectories)[-128:, :LENGTH])
+    contexts = np.array(problem.test.trajectories)[-128:, :LENGTH]
+    yield from _recurrence_forecast(training, contexts)
+    yield from _whitening_forecast(training, inputs.noisy(contexts, 0.05 * problem.noise_scale))
     yield from _recurrence_training(training)
     yield from _meta_training(inputs.training(inputs.problem("advection_diffusion", 32, 128), 32))
 
@@ -76,6 +79,36 @@ def _recurrence_forecast(training: Training, contexts: Array) -> Iterator[str]:
         f"`recurrence`, {len(contexts)} forecasts at budget {method.budget}",
         lambda: inputs.forecast(method, contexts, LENGTH),
         Baseline("Batched PyTorch and NumPy", batched, 1e-8),
+    )
+
+
+def _whitening_forecast(training: Training, contexts: Array) -> Iterator[str]:
+    method = inputs.fitted("whitening_recurrence", training, steps=20)
+    (step, whitening), span = method.weights, (method.delays - 1) * method.stride + 1
+
+    def batched() -> Array:
+        """The loops on the moments of the tokens, which are smaller than the tokens."""
+        mean, spread = contexts.mean(1, keepdims=True), contexts.std(1, keepdims=True)
+        rows = np.pad((contexts - mean) / spread, ((0, 0), (0, LENGTH), (0, 0)))
+        tokens = tokens_of(rows[:, : LENGTH - 1], method.delays, method.stride)
+        moments, unit = tokens.mT @ tokens, np.eye(tokens.shape[2])
+        gradient = tokens.mT @ np.diff(rows[:, span - 1 : LENGTH], axis=1)
+        metric, operator = unit, np.zeros_like(gradient)
+        for _ in range(method.budget):
+            whitened = metric @ moments
+            size = whitened.trace(axis1=1, axis2=2)[:, None, None]
+            operator += step / size * (metric @ (gradient - moments @ operator))
+            shrink = unit - whitening / size * whitened
+            metric = shrink @ (shrink @ metric)
+        for end in range(LENGTH, 2 * LENGTH):
+            delayed = rows[:, end - span : end : method.stride].reshape(len(rows), 1, -1)
+            rows[:, end] = rows[:, end - 1] + (delayed @ operator[:, :-1])[:, 0] + operator[:, -1]
+        return rows[:, LENGTH:] * spread + mean
+
+    return race(
+        "`whitening_recurrence`, 128 forecasts at budget 128",
+        lambda: inputs.forecast(method, contexts, LENGTH),
+        Baseline("Batched NumPy, on the tokens' moments", batched, 1e-4),
     )
 
 

@@ -30,6 +30,7 @@ PRETRAINED = ["chronos", "panda"]  # In bench_pretrained.py.
 # Short training, and the loops that a study would choose; the rest are defaults.
 METHOD_OPTIONS: dict[str, dict[str, Any]] = {
     "recurrence": {"steps": 20},
+    "whitening_recurrence": {"steps": 5},
     "amortized_sindy": {"epochs": 1},
     "fourier_adapter": {"start": "pretrained", "steps": 20},
 }
