@@ -108,7 +108,7 @@ def _whitening_forecast(training: Training, contexts: Array) -> Iterator[str]:
     return race(
         "`whitening_recurrence`, 128 forecasts at budget 128",
         lambda: inputs.forecast(method, contexts, LENGTH),
-        Baseline("Batched NumPy, on the tokens' moments", batched, 1e-4),
+        Baseline("Batched NumPy, on the tokens' moments", batched, 1e-6),
     )
 
 

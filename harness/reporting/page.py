@@ -25,7 +25,7 @@ from harness.reporting.figures import MISSING_GLYPH, SECTIONS, drawing, plates, 
 from harness.reporting.formats import Table, printable
 from harness.reporting.places import described
 from harness.reporting.style import Plate
-from harness.reporting.view import View
+from harness.reporting.view import View, main_first
 
 PIXELS_AN_INCH = 128
 _KEPT_AT_THE_CHOICE = (
@@ -61,9 +61,10 @@ def report(
     )
     if control_pairs(opened):
         controlled = compare(*opened, controls=True, **chosen)
-        sections["Controls"] += verdict_tables(
-            controlled[controlled["comparison"] == "ranking"], seen[0].measure
-        )
+        controlled = controlled[controlled["comparison"] == "ranking"]
+        for split in main_first(controlled["split"].unique().tolist()):
+            rows = controlled[controlled["split"] == split]
+            sections["Controls"] += verdict_tables(rows, seen[0].measure)
     with drawing(), warnings.catch_warnings(record=True) as caught:
         for section, plate in plates(seen, ranking):
             sections[section].append(_picture(plate))

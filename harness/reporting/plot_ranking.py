@@ -77,9 +77,9 @@ def _rows(rows: pd.DataFrame) -> tuple[list[str], dict[str, int]]:
         if rows["track"].nunique() > 1:
             names.append(f"track: {track}")
         by_rank = some.sort_values(["noise", "rank"], ascending=[False, True], kind="stable")
-        for label in by_rank["label"].unique():
+        for (label,), own in grouped(by_rank, "label"):
             positions[label] = len(names)
-            names.append(label)
+            names.append(f"{label} (budget 0)" if own["budget"].eq(0).all() else label)
     return names, positions
 
 

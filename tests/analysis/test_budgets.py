@@ -125,6 +125,7 @@ def test_a_ranking_says_when_validation_chose_no_iteration(path, tmp_path):
     page = harness.report(path, tmp_path / "page.html").read_text()
     for text in (said("show", path), said("compare", path, "--compact"), page):
         assert "Validation chose budget 0, which takes no iteration, for wild." in text
+    assert "wild (budget 0)" in page
 
 
 def test_a_budget_that_no_method_ran_is_refused(path):
