@@ -104,7 +104,8 @@ def test_in_the_page_and_its_figures(cube, visit):
     assert page.title() == NAME
     assert (page.locator("b").count(), page.locator("script").count()) == (0, 1)
     for place in ("td", "#figure-ranking_heldout text", "#figure-cost text"):
-        assert set(LABELS) <= set(page.locator(place).all_text_contents())
+        texts = page.locator(place).all_text_contents()
+        assert set(LABELS) <= {text.removesuffix(" (budget 0)") for text in texts}
     names = [name.removeprefix("figure-") for name in page.evaluate(FIGURE_IDS)]
     files = {path.name: path.read_bytes()[:4] for path in Path("figures").iterdir()}
     kinds = {"pdf": b"%PDF", "png": b"\x89PNG"}
