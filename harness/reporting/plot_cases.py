@@ -7,8 +7,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from harness.analysis.budgets import labels_swept_at
 from harness.analysis.scores import metrics
-from harness.cube.storage import per_problem, table
+from harness.cube.storage import per_problem
 from harness.reporting import style
 from harness.reporting.formats import number
 from harness.reporting.plot_examples import (
@@ -39,12 +40,11 @@ def by_budget(view: View) -> Iterator[Plate]:
             return
         noise = min(view.scores.noise)
         example, title = main_example(view, _unmasked(group).sel(noise=noise))
-        forecasts = example["forecast_by_budget"]
-        costs = table(view.cube, "costs").dropna(subset="budget")
+        ran = {budget: labels_swept_at(view.cube, budget) for budget in view.budgets}
         shown = {
-            label: _three(sorted({*map(int, costs["budget"][costs["label"] == label])}))
+            label: _three([budget for budget in ran if label in ran[budget]])
             for label in view.order
-            if label in forecasts["swept_label"]
+            if label in example["swept_label"]
         }
         labels = [label for label in shown if len(shown[label]) > 1]
         for part, start in enumerate(range(0, len(labels), MOST_METHODS), 1):
